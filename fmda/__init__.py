@@ -1,0 +1,51 @@
+"""Follow several look-alike objects through a video, and keep who is who.
+
+    tracker = fmda.Tracker()
+    for index, frame in enumerate(fmda.read_frames("street.mp4")):
+        for track in tracker.update(frame):
+            print(index, track.id, track.box, track.score, track.state)
+        if index == 0:
+            tracker.add(frame, (498, 157, 31, 75))
+
+Names load on first use, so that `fmda --help` and a worker's start-up pay only for what they need.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fmda.detections import Detections as Detections
+    from fmda.errors import FileError as FileError
+    from fmda.errors import FmdaError as FmdaError
+    from fmda.errors import InputError as InputError
+    from fmda.errors import UnknownIdError as UnknownIdError
+    from fmda.tracker import Tracker as Tracker
+    from fmda.tracker import warm_up as warm_up
+    from fmda.tracks import Box as Box
+    from fmda.tracks import State as State
+    from fmda.tracks import Track as Track
+    from fmda.tracks import Tracks as Tracks
+
+_EXPORTS = {
+    "detections": ["Detections"],
+    "errors": ["FileError", "FmdaError", "InputError", "UnknownIdError"],
+    "tracker": ["Tracker", "warm_up"],
+    "tracks": ["Box", "State", "Track", "Tracks"],
+}
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+_SUBMODULES = ("learning", "opencv")
+
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return import_module(f"fmda.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'fmda' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"fmda.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_SUBMODULES]

@@ -1,0 +1,110 @@
+"""Turn whatever a caller passes as a frame into the one layout that kernels read."""
+
+import math
+import reprlib
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fmda.errors import InputError
+from fmda.tracks import MAX_SIDE
+
+CHANNEL_ORDERS = {"rgb": (0, 1, 2), "bgr": (2, 1, 0)}
+_GREY = (0, 0, 0)
+_WORD_BYTES = 4
+_RANGE_SAMPLES = 20_000
+_OUTLIER_SHARE = 0.0005
+_HEADROOM = 0.1
+
+
+class Image(NamedTuple):
+    """A frame as kernels read it.
+
+    `pixels` is read-only, C-contiguous uint8 of shape (h, w, c), with rows of at least four bytes.
+    `order` holds the indices of red, green and blue along c; they are equal for a grey frame.
+    """
+
+    pixels: NDArray[np.uint8]
+    order: tuple[int, int, int]
+
+
+Range = tuple[float, float]
+
+
+def as_frame(frame: Any) -> NDArray[Any]:
+    """Return `frame` as an array of shape (h, w, 1, 3 or 4) without copying, or raise `InputError`."""
+    try:
+        array = np.asarray(frame)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"a frame must be an array of pixels: {error}") from None
+    if array.dtype.kind not in "buif" or array.ndim == 0:
+        raise InputError(f"a frame must be an array of numbers; got {reprlib.repr(frame)}")
+    if array.ndim == 2:
+        array = array[..., None]
+    if array.ndim != 3 or array.shape[2] not in (1, 3, 4) or array.size == 0:
+        channels_first = array.ndim == 3 and array.shape[0] in (1, 3, 4)
+        hint = "; it looks channels-first, so pass numpy.moveaxis(frame, 0, -1)" if channels_first else ""
+        raise InputError(f"a frame has shape (h, w) or (h, w, 1, 3 or 4); got {np.shape(frame)}{hint}")
+    if max(array.shape) > MAX_SIDE:
+        raise InputError(f"a frame of shape {array.shape} exceeds the limit of {MAX_SIDE:,} px a side")
+    return array
+
+
+def as_range(value: Any) -> Range:
+    """Return `value` as a finite, rising pair of intensities, or raise `InputError`."""
+    try:
+        low, high = (float(end) for end in value)
+    except (TypeError, ValueError):
+        low = high = math.nan
+    if not (low < high and math.isfinite(high - low)):
+        raise InputError(f"intensity_range must be (low, high) with low < high; got {value!r}")
+    return low, high
+
+
+def follow_range(frame: NDArray[Any], current: Range | None) -> Range | None:
+    """Return the intensities to show as black and white, given those used on the frame before.
+
+    Every change shifts what targets look like, so the range stays put while the frame fits it well.
+    It jumps when it no longer serves: after a dark frame, or a flash. None means nothing seen yet.
+    """
+    step = max(1, math.isqrt(frame.shape[0] * frame.shape[1] // _RANGE_SAMPLES))
+    values = frame[::step, ::step, :3].astype(np.float64).ravel()
+    values = values[np.abs(values) < np.finfo(np.float32).max]
+    if not values.size:
+        return current
+    # Dead and hot pixels must not set the scale.
+    outliers = int(values.size * _OUTLIER_SHARE)
+    values.partition((outliers, values.size - 1 - outliers))
+    low, high = float(values[outliers]), float(values[-1 - outliers])
+    if low == high:
+        low, high = float(values.min()), float(values.max())
+    if low == high:
+        return current
+    if current is not None:
+        slack = _HEADROOM * (current[1] - current[0])
+        if current[0] - slack <= low and high <= current[1] + slack and high - low > 2 * slack:
+            return current
+    return low - _HEADROOM * (high - low), high + _HEADROOM * (high - low)
+
+
+def to_bytes(frame: NDArray[Any], levels: Range | None) -> NDArray[np.uint8]:
+    """Map `levels` to 0..255. NaN becomes black, as does everything while `levels` is None."""
+    if levels is None:
+        return np.zeros(frame.shape, np.uint8)
+    with np.errstate(over="ignore", invalid="ignore"):
+        scaled = np.subtract(frame, levels[0], dtype=np.result_type(frame.dtype, np.float32))
+        scaled *= 255 / (levels[1] - levels[0])
+    np.fmin(np.fmax(scaled, 0, out=scaled), 255, out=scaled)
+    return np.rint(scaled, out=scaled).astype(np.uint8)
+
+
+def as_image(pixels: NDArray[np.uint8], channel_order: str = "rgb") -> Image:
+    """Wrap uint8 pixels of shape (h, w, c), copying only if they are not contiguous."""
+    order = CHANNEL_ORDERS[channel_order] if pixels.shape[2] > 1 else _GREY
+    if pixels.shape[1] * pixels.shape[2] < _WORD_BYTES:
+        pixels = np.pad(pixels, ((0, 0), (0, 0), (0, _WORD_BYTES - pixels.shape[2])))
+    # Always read-only, so that each kernel has one signature and compiles once.
+    view = np.ascontiguousarray(pixels).view()
+    view.flags.writeable = False
+    return Image(view, order)

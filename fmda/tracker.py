@@ -1,0 +1,211 @@
+"""`Tracker`: checks input, owns the ids, and calls the method."""
+
+import numbers
+import os
+import reprlib
+import threading
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fmda.clock import Clock
+from fmda.detections import Detections
+from fmda.errors import InputError, UnknownIdError
+from fmda.image import CHANNEL_ORDERS, Image, as_frame, as_image, as_range, follow_range, to_bytes
+from fmda.methods import method_class
+from fmda.methods.base import Motion
+from fmda.settings import Settings
+from fmda.tracks import MAX_SIDE, Box, State, Track, Tracks, as_box
+
+MAX_TARGETS = 4096
+_MAX_ID = 2**62
+
+
+class Tracker:
+    """Follows targets through the frames that you pass to `update`.
+
+    Parameters
+    ----------
+    method
+        "joint", "paper" or "inmf".
+    config
+        That method's settings: a `JointConfig`, `PaperConfig` or `InmfConfig`.
+    threads
+        How many cores the kernels may use; 0 means all. Results do not depend on it.
+    seed
+        Seeds this tracker's own random generator.
+    channel_order
+        "rgb", or "bgr" for frames from OpenCV.
+    intensity_range
+        The values that mean black and white. By default uint8 is taken as it is, and the range of
+        any other type is followed from the frames.
+
+    A refused call raises an `FmdaError` and leaves the tracker as it was. Threads that share a
+    tracker take turns.
+    """
+
+    def __init__(
+        self,
+        method: str = "joint",
+        *,
+        config: Settings | None = None,
+        threads: int = 1,
+        seed: int = 0,
+        channel_order: str = "rgb",
+        intensity_range: tuple[float, float] | None = None,
+    ) -> None:
+        implementation = method_class(method)
+        config_class = implementation.config_class
+        if config is not None and not isinstance(config, config_class):
+            raise InputError(f"method {method!r} takes a {config_class.__name__}; got {reprlib.repr(config)}")
+        if not isinstance(channel_order, str) or channel_order.lower() not in CHANNEL_ORDERS:
+            raise InputError(f"channel_order must be 'rgb' or 'bgr'; got {channel_order!r}")
+        self.method = method
+        self.config = config or config_class()
+        self.threads = _whole_number("threads", threads, 0, 1024)
+        self.channel_order = channel_order.lower()
+        self.intensity_range = None if intensity_range is None else as_range(intensity_range)
+        self._random = np.random.default_rng(_whole_number("seed", seed, 0, 2**64))
+        self._method = implementation(self.config, self._random, self.threads or os.cpu_count() or 1)
+        self._lock = threading.RLock()
+        self._tracks: dict[int, Track] = {}
+        self._next_id = 1
+        self._frame_index = -1
+        self._frame_size: tuple[int, ...] | None = None
+        self._levels = self.intensity_range
+        self._clock = Clock()
+
+    @property
+    def tracks(self) -> Tracks:
+        """Every target as it stands now."""
+        with self._lock:
+            return Tracks(self._tracks.values())
+
+    @property
+    def frame_index(self) -> int:
+        """The number of the last frame passed to `update`, from 0; -1 before the first."""
+        return self._frame_index
+
+    def add(
+        self,
+        frame: ArrayLike,
+        box: ArrayLike,
+        id: int | None = None,
+        *,
+        label: str | None = None,
+        motion: ArrayLike | None = None,
+    ) -> int:
+        """Start a target that is at `box` (x, y, w, h) in `frame`, and return its id.
+
+        `motion` overrides the method's step sizes: the standard deviations, in pixels, of one frame's
+        change in x, y, w and h.
+        """
+        with self._lock:
+            pixels = self._checked_frame(frame)
+            start = _box_in_view(box, pixels)
+            id = self._next_id if id is None else _whole_number("id", id, -_MAX_ID, _MAX_ID)
+            if id in self._tracks:
+                raise InputError(f"id {id} is already in use")
+            if len(self._tracks) >= MAX_TARGETS:
+                raise InputError(f"a tracker follows at most {MAX_TARGETS:,} targets")
+            if label is not None and not isinstance(label, str):
+                raise InputError(f"label must be text; got {reprlib.repr(label)}")
+            step_sizes = None if motion is None else _as_motion(motion)
+            self._method.add(self._accept(pixels), id, start, step_sizes)
+            self._tracks[id] = Track(id, start, 1.0, State.TRACKED, label)
+            self._next_id = max(self._next_id, id + 1)
+            return id
+
+    def update(
+        self, frame: ArrayLike, detections: Detections | None = None, *, time: float | None = None
+    ) -> Tracks:
+        """Advance one frame and return every target, each with its best-guess box.
+
+        `time`, in seconds, lets the motion model allow for dropped frames.
+        """
+        with self._lock:
+            pixels = self._checked_frame(frame)
+            self._clock, steps = self._clock.tick(time)
+            estimates = self._method.update(self._accept(pixels), steps)
+            self._tracks = {
+                track.id: Track(track.id, *estimate, track.label)
+                for track, estimate in zip(self._tracks.values(), estimates, strict=True)
+            }
+            self._frame_index += 1
+            return Tracks(self._tracks.values())
+
+    def correct(self, frame: ArrayLike, id: int, box: ArrayLike) -> None:
+        """Move target `id` to `box` in `frame`, keeping what it has learned."""
+        with self._lock:
+            track = self._track(id)
+            pixels = self._checked_frame(frame)
+            moved = _box_in_view(box, pixels)
+            self._method.correct(self._accept(pixels), track.id, moved)
+            self._tracks[track.id] = track._replace(box=moved, score=1.0, state=State.TRACKED)
+
+    def remove(self, id: int) -> None:
+        """Drop target `id`."""
+        with self._lock:
+            track = self._track(id)
+            self._method.remove(track.id)
+            del self._tracks[track.id]
+
+    def _track(self, id: int) -> Track:
+        if not isinstance(id, numbers.Integral) or id not in self._tracks:
+            raise UnknownIdError(f"no target has id {id!r}")
+        return self._tracks[id]
+
+    def _checked_frame(self, frame: ArrayLike) -> NDArray[Any]:
+        pixels = as_frame(frame)
+        if self._frame_size not in (None, pixels.shape[:2]):
+            raise InputError(f"the frame size (h, w) changed from {self._frame_size} to {pixels.shape[:2]}")
+        return pixels
+
+    def _accept(self, pixels: NDArray[Any]) -> Image:
+        """Convert a frame for the kernels. This changes state, so every check comes before it."""
+        self._frame_size = pixels.shape[:2]
+        if self.intensity_range is not None:
+            if pixels.dtype != np.uint8 or self.intensity_range != (0, 255):
+                pixels = to_bytes(pixels, self.intensity_range)
+        elif pixels.dtype != np.uint8:
+            self._levels = follow_range(pixels, self._levels)
+            pixels = to_bytes(pixels, self._levels)
+        return as_image(pixels, self.channel_order)
+
+
+def warm_up(method: str = "joint", threads: int = 1) -> None:
+    """Compile or load a method's kernels now, so that no later frame pays for it."""
+    tracker = Tracker(method, threads=threads)
+    frame = np.random.default_rng(0).integers(0, 256, (96, 128, 3), dtype=np.uint8)
+    tracker.add(frame, (20, 20, 16, 32))
+    tracker.add(frame, (80, 40, 16, 32))
+    # Long enough to pass every method's first relearning.
+    for _ in range(24):
+        tracker.update(frame)
+    tracker.update(np.zeros_like(frame))
+    tracker.update(frame)
+
+
+def _whole_number(name: str, value: Any, low: int, high: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not low <= int(value) <= high:
+        raise InputError(f"{name} must be a whole number from {low} to {high}; got {reprlib.repr(value)}")
+    return int(value)
+
+
+def _box_in_view(value: ArrayLike, pixels: NDArray[Any]) -> Box:
+    box = as_box(value)
+    height, width = pixels.shape[:2]
+    if box.share_in_view(height, width) == 0:
+        raise InputError(f"box {tuple(box)} lies outside the {width}×{height} frame")
+    return box
+
+
+def _as_motion(value: Any) -> Motion:
+    try:
+        x, y, w, h = np.asarray(value, dtype=np.float64).reshape(4).tolist()
+    except (TypeError, ValueError, OverflowError):
+        x = y = w = h = -1.0
+    if not all(0 <= step <= MAX_SIDE for step in (x, y, w, h)):
+        raise InputError(f"motion is four step sizes in pixels, for x, y, w, h; got {reprlib.repr(value)}")
+    return x, y, w, h
