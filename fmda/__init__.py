@@ -15,10 +15,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fmda.detections import Detections as Detections
+    from fmda.draw import Overlay as Overlay
+    from fmda.draw import draw_tracks as draw_tracks
     from fmda.errors import FileError as FileError
     from fmda.errors import FmdaError as FmdaError
     from fmda.errors import InputError as InputError
     from fmda.errors import UnknownIdError as UnknownIdError
+    from fmda.io.frames import read_frames as read_frames
     from fmda.tracker import Tracker as Tracker
     from fmda.tracker import warm_up as warm_up
     from fmda.tracks import Box as Box
@@ -28,7 +31,9 @@ if TYPE_CHECKING:
 
 _EXPORTS = {
     "detections": ["Detections"],
+    "draw": ["Overlay", "draw_tracks"],
     "errors": ["FileError", "FmdaError", "InputError", "UnknownIdError"],
+    "io.frames": ["read_frames"],
     "tracker": ["Tracker", "warm_up"],
     "tracks": ["Box", "State", "Track", "Tracks"],
 }

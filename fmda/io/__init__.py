@@ -1,0 +1,1 @@
+"""Frames and annotation files, in and out."""
