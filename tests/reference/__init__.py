@@ -1,0 +1,12 @@
+"""Slow, obvious NumPy versions of the kernels, one module a topic."""
+
+from reference.tensors import discriminant as discriminant
+from reference.tensors import embed as embed
+from reference.tensors import embedded_distance as embedded_distance
+from reference.tensors import feature_tensor as feature_tensor
+from reference.tensors import heat_weights as heat_weights
+from reference.tensors import metric_coefficients as metric_coefficients
+from reference.tensors import mode_product as mode_product
+from reference.tensors import scatter_matrix as scatter_matrix
+from reference.tensors import tensor_distance as tensor_distance
+from reference.warp import crop as crop
