@@ -21,21 +21,28 @@ if TYPE_CHECKING:
     from fmda.errors import FmdaError as FmdaError
     from fmda.errors import InputError as InputError
     from fmda.errors import UnknownIdError as UnknownIdError
+    from fmda.io.annotations import read_tracks as read_tracks
     from fmda.io.frames import read_frames as read_frames
+    from fmda.metrics import Evaluation as Evaluation
+    from fmda.metrics import evaluate as evaluate
     from fmda.tracker import Tracker as Tracker
     from fmda.tracker import warm_up as warm_up
     from fmda.tracks import Box as Box
     from fmda.tracks import State as State
     from fmda.tracks import Track as Track
     from fmda.tracks import Tracks as Tracks
+    from fmda.trajectories import Trajectories as Trajectories
 
 _EXPORTS = {
     "detections": ["Detections"],
     "draw": ["Overlay", "draw_tracks"],
     "errors": ["FileError", "FmdaError", "InputError", "UnknownIdError"],
+    "io.annotations": ["read_tracks"],
     "io.frames": ["read_frames"],
+    "metrics": ["Evaluation", "evaluate"],
     "tracker": ["Tracker", "warm_up"],
     "tracks": ["Box", "State", "Track", "Tracks"],
+    "trajectories": ["Trajectories"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 _SUBMODULES = ("learning", "opencv")
