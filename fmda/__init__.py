@@ -23,6 +23,10 @@ if TYPE_CHECKING:
     from fmda.errors import UnknownIdError as UnknownIdError
     from fmda.io.annotations import read_tracks as read_tracks
     from fmda.io.frames import read_frames as read_frames
+    from fmda.jobs import Job as Job
+    from fmda.jobs import Outcome as Outcome
+    from fmda.jobs import track_many as track_many
+    from fmda.pipeline import track as track
     from fmda.metrics import Evaluation as Evaluation
     from fmda.metrics import evaluate as evaluate
     from fmda.tracker import Tracker as Tracker
@@ -39,6 +43,8 @@ _EXPORTS = {
     "errors": ["FileError", "FmdaError", "InputError", "UnknownIdError"],
     "io.annotations": ["read_tracks"],
     "io.frames": ["read_frames"],
+    "jobs": ["Job", "Outcome", "track_many"],
+    "pipeline": ["track"],
     "metrics": ["Evaluation", "evaluate"],
     "tracker": ["Tracker", "warm_up"],
     "tracks": ["Box", "State", "Track", "Tracks"],

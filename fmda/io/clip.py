@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 class Frame(NamedTuple):
     """One upright frame. `time` is in seconds from the source's first frame, or None if it has no clock.
 
-    From a file, `pixels` is RGB uint8 of shape (h, w, 3), or (h, w) for grey deeper than 8 bits.
+    From a file, `pixels` is as `read_frames` describes.
     """
 
     number: int

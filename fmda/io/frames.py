@@ -4,13 +4,14 @@ import contextlib
 import numbers
 import os
 import reprlib
+import traceback
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from numpy.typing import NDArray
 
-from fmda.errors import FileError, InputError
+from fmda.errors import FileError, FmdaError, InputError
 from fmda.io.clip import Clip, Frames
 from fmda.io.folders import open_folder
 from fmda.io.images import open_image
@@ -23,8 +24,9 @@ def read_frames(
     """Stream the upright frames from number `start` up to, but not including, `stop`.
 
     `source` is a video, a GIF, a multi-page TIFF, a folder of images or a MOT, OTB or VOT sequence
-    folder. Frames are RGB uint8 of shape (h, w, 3); grey deeper than 8 bits keeps its values, with
-    shape (h, w). A source that is damaged or cut short raises `FileError` after its last sound frame.
+    folder. Frames are RGB uint8 of shape (h, w, 3). Grey deeper than 8 bits keeps its values, with shape
+    (h, w), as do 16-bit colour images. A source that is damaged or cut short raises `FileError` after its
+    last sound frame.
     """
     check_span(start, stop)
     return (frame.pixels for frame in stream(open_clip(source), start, stop))
@@ -41,6 +43,8 @@ def open_clip(source: str | os.PathLike[str]) -> Clip:
         live = os.path.exists(path) or "://" in os.fspath(source)
         advice = "only files and folders are read; pass a live source's frames to a Tracker"
         raise FileError(f"cannot read {os.fspath(source)}: {advice if live else 'no such file or folder'}")
+    if not os.path.getsize(path):
+        raise FileError(f"{path} is not a video or an image: it is empty")
     if clip := open_image(path):
         return clip
     from fmda.io.video import open_video
@@ -66,7 +70,7 @@ def _span(clip: Clip, start: int, stop: int | None, threads: int) -> Frames:
     if start == stop:
         return
     size = None
-    with contextlib.closing(clip.read(start, threads)) as frames:
+    with _released(clip.read(start, threads)) as frames:
         for frame in frames:
             height, width = frame.pixels.shape[:2]
             size = size or f"{width}×{height}"
@@ -77,3 +81,15 @@ def _span(clip: Clip, start: int, stop: int | None, threads: int) -> Frames:
             yield frame
             if frame.number + 1 == stop:
                 return
+
+
+@contextlib.contextmanager
+def _released(frames: Frames) -> Iterator[Frames]:
+    try:
+        yield frames
+    except FmdaError as error:
+        # A kept traceback would keep the decoder's threads, and freeing those hangs a forked child.
+        traceback.clear_frames(error.__traceback__)
+        raise
+    finally:
+        frames.close()

@@ -3,6 +3,8 @@
 import contextlib
 import functools
 import itertools
+import re
+import sys
 from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
@@ -16,10 +18,13 @@ from fmda.errors import FileError, FmdaError, InputError
 from fmda.io.clip import Clip, Frame, Frames
 from fmda.tracks import MAX_SIDE
 
-SUFFIXES = frozenset(".avif .bmp .gif .jfif .jp2 .jpeg .jpg .pbm .pgm .png .pnm .ppm .tif .tiff .webp".split())
+SUFFIXES = frozenset(
+    ".avif .bmp .gif .jfif .jp2 .jpeg .jpg .pbm .pgm .png .pnm .ppm .tif .tiff .webp".split()
+)
 # Named, because Pillow hands some other formats to outside programs.
 _FORMATS = ("JPEG", "PNG", "TIFF", "GIF", "BMP", "PPM", "WEBP", "JPEG2000", "AVIF")
 _DEEP_GREY = ("I", "F")
+_DEEP_COLOUR = re.compile(r"RGB[AX]?;16[BLN]")
 # Players show a frame that asks for 10 ms or less for this long.
 _SLOWED_MILLISECONDS = 100
 
@@ -41,10 +46,10 @@ def open_image(path: Path) -> Clip | None:
 
 def read_image(path: Path) -> NDArray[Any]:
     """Return the one picture in `path`."""
-    with _opened(path) as image:
+    with _opened(path) as image, _opened(path) as twin:
         if _has_pages(image):
             raise InputError(f"{path} holds several frames: read it on its own, or move it out of the folder")
-        return _pixels(image, path)
+        return _pixels(image, twin, path)
 
 
 class _NotAnImage(FileError):
@@ -66,7 +71,7 @@ def _opened(path: Path) -> Iterator[Image.Image]:
 
 
 def _read_pages(path: Path, start: int, threads: int) -> Frames:
-    with _opened(path) as image:
+    with _opened(path) as image, _opened(path) as twin:
         elapsed = Fraction(0)
         for number in itertools.count() if _has_pages(image) else [0]:
             try:
@@ -74,7 +79,7 @@ def _read_pages(path: Path, start: int, threads: int) -> Frames:
             except EOFError:
                 return
             # WebP tells a frame's duration only once it is decoded.
-            pixels = _pixels(image, path) if number >= start or image.format == "WEBP" else None
+            pixels = _pixels(image, twin, path) if number >= start or image.format == "WEBP" else None
             milliseconds = _milliseconds(image)
             if pixels is not None and number >= start:
                 yield Frame(number, None if milliseconds is None else float(elapsed / 1000), pixels)
@@ -94,9 +99,30 @@ def _milliseconds(image: Image.Image) -> Fraction | None:
     return Fraction(_SLOWED_MILLISECONDS if slowed else duration).limit_denominator(1000)
 
 
-def _pixels(image: Image.Image, path: Path) -> NDArray[Any]:
+def _pixels(image: Any, twin: Any, path: Path) -> NDArray[Any]:
+    """Return the current page. `twin` is the same file, opened again."""
     if max(image.size) > MAX_SIDE:
         raise InputError(f"{path}: {image.width}×{image.height} exceeds the limit of {MAX_SIDE:,} px a side")
+    # Pillow keeps only the high bytes of 16-bit colour. Told the opposite byte order, it keeps the low ones.
+    if not (image.tile and _DEEP_COLOUR.fullmatch(_layout(image.tile[0].args))):
+        return _upright(image)
+    twin.seek(image.tell())
+    twin.tile = [tile._replace(args=_byte_swapped(tile.args)) for tile in twin.tile]
+    return _upright(image).astype(np.uint16) << 8 | _upright(twin)
+
+
+def _layout(decoder_arguments: Any) -> str:
+    return str(decoder_arguments[0] if isinstance(decoder_arguments, tuple) else decoder_arguments)
+
+
+def _byte_swapped(decoder_arguments: Any) -> tuple[Any, ...]:
+    layout = _layout(decoder_arguments)
+    big_endian = layout[-1] == "B" or (layout[-1] == "N" and sys.byteorder == "big")
+    rest = decoder_arguments[1:] if isinstance(decoder_arguments, tuple) else ()
+    return (layout[:-1] + ("L" if big_endian else "B"), *rest)
+
+
+def _upright(image: Image.Image) -> NDArray[Any]:
     image.load()
     if image.getexif().get(Image.ExifTags.Base.Orientation, 1) != 1:
         image = ImageOps.exif_transpose(image)

@@ -13,7 +13,13 @@ _AHEAD = 4
 
 def prefetched(items: Generator[Item, None, None]) -> Generator[Item, None, None]:
     """Yield what `items` yields, and raise what it raises. Closing this ends the thread."""
+    # Reaching the first item can take long, and only the caller's thread can be interrupted.
+    try:
+        first = next(items)
+    except StopIteration:
+        return
     ready: queue.Queue[tuple[bool, Any]] = queue.Queue(_AHEAD)
+    ready.put((True, first))
     unwanted = threading.Event()
 
     def produce() -> None:

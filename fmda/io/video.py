@@ -73,7 +73,9 @@ def _video_stream(path: Path) -> Iterator[Any]:
             av.open(file, "r", container_options=_OPEN_OPTIONS, metadata_errors="replace") as container,
         ):
             cover_art = av.stream.Disposition.attached_pic
-            streams = [s for s in container.streams.video if s.codec_context and not s.disposition & cover_art]
+            streams = [
+                s for s in container.streams.video if s.codec_context and not s.disposition & cover_art
+            ]
             if not streams:
                 raise FileError(f"{path} holds no video that can be decoded")
             best = container.streams.best("video")
@@ -157,6 +159,7 @@ class _Timeline:
         self._path = path
         self._interval = 1 / stream.guessed_rate if stream.guessed_rate else _USUAL_INTERVAL
         self._steady = _container_name(stream) in _STEADY_CONTAINERS
+        self._decode_times_only = _container_name(stream) == "avi"
         self._tick = stream.time_base
         self._origin: Fraction | None = None
         self._last = -self._interval
@@ -165,8 +168,7 @@ class _Timeline:
     def time_of(self, frame: av.VideoFrame, number: int) -> float | None:
         if frame.is_corrupt:
             self._warn(f"frame {number} is damaged")
-        # AVI stores only the order of decoding, and FFmpeg's best effort allows for that.
-        ticks = frame.best_effort_timestamp
+        ticks = frame.dts if self._decode_times_only else frame.best_effort_timestamp
         expected = self._last + self._interval
         if ticks is None:
             self._last = expected
@@ -176,7 +178,9 @@ class _Timeline:
             self._origin = ticks * self._tick - expected
         time = ticks * self._tick - self._origin
         if self._steady and time - self._last > _GAP_INTERVALS * self._interval:
-            self._warn(f"time jumps by {float(time - self._last):.2f} s at frame {number}; frames may be lost")
+            self._warn(
+                f"time jumps by {float(time - self._last):.2f} s at frame {number}; frames may be lost"
+            )
         self._last = time
         return float(time)
 
