@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from fmda.pipeline import track as track
     from fmda.metrics import Evaluation as Evaluation
     from fmda.metrics import evaluate as evaluate
+    from fmda.methods.inmf import InmfConfig as InmfConfig
+    from fmda.methods.paper import PaperConfig as PaperConfig
     from fmda.tracker import Tracker as Tracker
     from fmda.tracker import warm_up as warm_up
     from fmda.tracks import Box as Box
@@ -46,6 +48,8 @@ _EXPORTS = {
     "jobs": ["Job", "Outcome", "track_many"],
     "pipeline": ["track"],
     "metrics": ["Evaluation", "evaluate"],
+    "methods.inmf": ["InmfConfig"],
+    "methods.paper": ["PaperConfig"],
     "tracker": ["Tracker", "warm_up"],
     "tracks": ["Box", "State", "Track", "Tracks"],
     "trajectories": ["Trajectories"],

@@ -5,6 +5,7 @@ from numba import prange
 from numpy.typing import NDArray
 
 from fmda._jit.policy import kernel, leaf, piece
+from fmda._jit.rectified import rectify
 from fmda._jit.simd import LANES, load, splat, store, total, where_greater
 from fmda._jit.warp import Floats
 
@@ -13,6 +14,8 @@ Indices = NDArray[np.int64]
 _TINY = 1e-12
 # A zero never recovers under a multiplicative rule.
 _SMALLEST_ENTRY = 1e-5
+# Added to both sides of the multiplicative rule, so that an atom that nothing uses stays as it is.
+_INERTIA = 1e-6
 
 
 @leaf
@@ -46,7 +49,7 @@ def _descend(gram: Floats, products: Floats, sweeps: int, codes: Floats, slopes:
         for atom in range(count):
             before = load(codes, atom * LANES)
             after = before + load(slopes, atom * LANES) * splat(1 / (gram[atom, atom] + np.float32(_TINY)))
-            after = where_greater(after, splat(0), after, splat(0))
+            after = rectify(after)
             store(codes, atom * LANES, after)
             for other in range(count):
                 change = (after - before) * splat(gram[atom, other])
@@ -54,7 +57,7 @@ def _descend(gram: Floats, products: Floats, sweeps: int, codes: Floats, slopes:
     error = load(products, count * LANES)
     for at in range(0, count * LANES, LANES):
         error -= load(codes, at) * (load(products, at) + load(slopes, at))
-    store(codes, count * LANES, where_greater(error, splat(0), error, splat(0)))
+    store(codes, count * LANES, rectify(error))
 
 
 @piece
@@ -80,7 +83,9 @@ def _gram(atoms: Floats) -> Floats:
             for second in range(first + 1):
                 product = splat(0)
                 for at in range(0, length, LANES):
-                    product += load(atoms[part], first * length + at) * load(atoms[part], second * length + at)
+                    product += load(atoms[part], first * length + at) * load(
+                        atoms[part], second * length + at
+                    )
                 gram[part, first, second] = gram[part, second, first] = total(product)
     return gram
 
@@ -103,3 +108,73 @@ def code_samples(
         _code_group(
             atoms[part], gram[part], data, starts[first:last], offsets[part], sweeps, out[part, first:last]
         )
+
+
+@leaf
+def _accumulate(
+    data: Floats, starts: Indices, offsets: Indices, codes: Floats, rate: float, cross: Floats, gram: Floats
+) -> None:
+    """Move the running means of h vᵀ and h hᵀ toward those of the samples, by `rate`."""
+    count, length = cross.shape
+    share = rate / len(starts)
+    for atom in range(count):
+        for index in range(len(offsets)):
+            at = atom * length + index * LANES
+            mean = load(cross, at) * splat(1 - rate)
+            for sample in range(len(starts)):
+                values = load(data, (starts[sample] + offsets[index]) * LANES)
+                mean += values * splat(share * codes[sample, atom])
+            # Left to fade for ever, a mean would turn denormal, which is slow.
+            store(cross, at, where_greater(mean, splat(_TINY), mean, splat(0)))
+        for other in range(count):
+            product = (1 - rate) * gram[atom, other]
+            for sample in range(len(starts)):
+                product += share * codes[sample, atom] * codes[sample, other]
+            gram[atom, other] = product if product > _TINY else 0
+
+
+@piece
+def _multiply(atoms: Floats, cross: Floats, gram: Floats) -> None:
+    """Apply W ← W ⊙ A ⊘ (W B), then bring each atom back to unit length without changing any W h."""
+    count, length = atoms.shape
+    before = atoms.copy()
+    lengths = np.empty(count, np.float32)
+    for atom in range(count):
+        energy = splat(0)
+        for at in range(0, length, LANES):
+            old = load(before, atom * length + at)
+            fitted = inertia = old * splat(_INERTIA)
+            for other in range(count):
+                fitted += load(before, other * length + at) * splat(gram[atom, other])
+            new = old * (load(cross, atom * length + at) + inertia) / fitted
+            new = where_greater(new, splat(_SMALLEST_ENTRY), new, splat(_SMALLEST_ENTRY))
+            store(atoms, atom * length + at, new)
+            energy += new * new
+        lengths[atom] = np.sqrt(total(energy))
+    for atom in range(count):
+        for at in range(atom * length, (atom + 1) * length, LANES):
+            store(atoms, at, load(atoms, at) / splat(lengths[atom]))
+            store(cross, at, load(cross, at) * splat(lengths[atom]))
+        for other in range(count):
+            gram[atom, other] *= lengths[atom] * lengths[other]
+
+
+@kernel
+def update_atoms(
+    data: Floats,
+    starts: Indices,
+    offsets: Indices,
+    codes: Floats,
+    rate: float,
+    atoms: Floats,
+    cross: Floats,
+    gram: Floats,
+) -> None:
+    """Take one step of incremental NMF (Bucak and Gunsel, 2009) in each part's dictionary.
+
+    The samples and their `codes` are as in `code_samples`. `cross` (parts, r, d) and `gram`
+    (parts, r, r) are the running means A and B; they and the positive `atoms` change in place.
+    """
+    for part in prange(len(atoms)):
+        _accumulate(data, starts, offsets[part], codes[part], rate, cross[part], gram[part])
+        _multiply(atoms[part], cross[part], gram[part])
