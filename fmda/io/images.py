@@ -18,8 +18,9 @@ from fmda.errors import FileError, FmdaError, InputError
 from fmda.io.clip import Clip, Frame, Frames
 from fmda.tracks import MAX_SIDE
 
-SUFFIXES = frozenset(
-    ".avif .bmp .gif .jfif .jp2 .jpeg .jpg .pbm .pgm .png .pnm .ppm .tif .tiff .webp".split()
+SUFFIXES = (
+    *(".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".gif", ".bmp"),
+    *(".pbm", ".pgm", ".pnm", ".ppm", ".webp", ".jp2", ".avif"),
 )
 # Named, because Pillow hands some other formats to outside programs.
 _FORMATS = ("JPEG", "PNG", "TIFF", "GIF", "BMP", "PPM", "WEBP", "JPEG2000", "AVIF")

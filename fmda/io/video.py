@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import warnings
 from collections import deque
 from collections.abc import Iterator
@@ -111,21 +112,23 @@ def _decode(stream: Any, path: Path, threads: int) -> Iterator[av.VideoFrame]:
     decoder.thread_type = "AUTO" if threaded else "SLICE"
     with path.open("rb") as file:
         cut_short = is_cut_short(file, container)
-    count, last_dts, broken_packet = 0, None, False
+    count, last_dts = 0, None
     sent: deque[int] = deque(maxlen=min(threads, _MOST_THREADS) if threaded else 0)
     shown: deque[int] = deque(maxlen=_REORDER_WINDOW)
     try:
-        for packet in stream.container.demux(stream):
-            draining = packet.size == 0 and packet.dts is None
-            if not draining:
-                broken_packet = packet.is_corrupt
-                if not packet.size or (broken_packet and cut_short):
+        packets = (packet for packet in stream.container.demux(stream) if packet.size)
+        # None, at the end, drains the decoder.
+        for packet, following in itertools.pairwise(itertools.chain(packets, [None, None])):
+            if packet is not None:
+                # A broadcast stream does not say whether its last packet is whole.
+                if following is None and (packet.is_corrupt or (cut_short and container == "mpegts")):
+                    cut_short = True
                     continue
                 last_dts = packet.dts
                 if not packet.is_discard:
                     sent.append(packet.pts)
             try:
-                frames = packet.decode()
+                frames = decoder.decode(packet)
             except av.InvalidDataError:
                 # A recording may begin between key frames, and a player waits for the next one.
                 if count or threaded:
@@ -133,12 +136,11 @@ def _decode(stream: Any, path: Path, threads: int) -> Iterator[av.VideoFrame]:
                 continue
             for frame in frames:
                 # The frames that are shown before this one may be in the missing part.
-                if draining and cut_short and None not in (frame.pts, last_dts) and frame.pts > last_dts:
+                if packet is None and cut_short and last_dts is not None and (frame.pts or 0) > last_dts:
                     break
                 shown.append(frame.pts)
                 count += 1
                 yield frame
-        cut_short |= broken_packet
         damaged = not set(sent) <= set(shown)
     except av.FFmpegError:
         damaged = True
