@@ -93,8 +93,9 @@ def count_switches(result: Trajectories, truth: Trajectories, pairs: Pairs) -> C
 
     Boxes match at an overlap of 0.5, and a match from the frame before stands for as long as it can.
     """
-    truth_rows, result_rows, overlaps = (column[pairs.overlaps >= _MATCH_OVERLAP] for column in pairs)
-    true_ids, result_ids = truth.ids[truth_rows], result.ids[result_rows]
+    close = pairs.overlaps >= _MATCH_OVERLAP
+    truth_rows, overlaps = pairs.truth_rows[close], pairs.overlaps[close]
+    true_ids, result_ids = truth.ids[truth_rows], result.ids[pairs.result_rows[close]]
     # A frame on which either side has no box at all does not interrupt a match.
     steps = np.searchsorted(np.intersect1d(truth.frames, result.frames), truth.frames[truth_rows])
     switches: Counter[int] = Counter()

@@ -128,7 +128,8 @@ def evaluate(
     guesses
         Also score the boxes of lost and outside targets, which otherwise count as no box.
     """
-    reported, truth = _as_trajectories(result), _as_trajectories(truth).present
+    reported = result if isinstance(result, Trajectories) else read_tracks(result, truth=False)
+    truth = (truth if isinstance(truth, Trajectories) else read_tracks(truth, truth=True)).present
     if not len(truth):
         raise InputError("the ground truth holds no boxes")
     result = reported if guesses else reported.present
@@ -163,10 +164,6 @@ def evaluate(
     }
     rows, total = np.concatenate(list(scored.values())), sum(switches[id] for id in scored)
     return Evaluation(truth.frames[rows], overlaps[rows], errors[rows], total, per_target, matches)
-
-
-def _as_trajectories(value: Trajectories | PathLike) -> Trajectories:
-    return value if isinstance(value, Trajectories) else read_tracks(value)
 
 
 def _rows_by_id(trajectories: Trajectories) -> dict[int, NDArray[np.int64]]:

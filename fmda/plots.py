@@ -57,8 +57,10 @@ def plot_evaluation(evaluation: Evaluation) -> "Figure":
     rows = math.ceil(len(shown) / columns)
     heights = [_CURVES_HEIGHT, 0.8 + rows * _TARGET_HEIGHT]
     figure = _figure_class()(figsize=(_WIDTH, sum(heights)), layout="constrained")
-    top, bottom = figure.subfigures(2, 1, height_ratios=heights)
-    _plot_curves(*top.subplots(1, 2), evaluation, [targets[id] for id in shown])
+    grid = figure.add_gridspec(2, 1, height_ratios=heights)
+    top, bottom = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
+    success, precision = top.subplots(1, 2)
+    _plot_curves(success, precision, evaluation, [targets[id] for id in shown])
 
     title = "Overlap ratio by frame"
     if len(shown) < len(matched):

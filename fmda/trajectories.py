@@ -69,6 +69,10 @@ class Trajectories:
         self.scores: NDArray[np.float64] = _column("scores", scores, np.float64, (count,))[order]
         self.states: NDArray[Any] = STATES[_column("states", codes, np.uint8, (count,))[order]]
         self.labels = dict(labels or {})
+        if count and self.frames[0] < 0:
+            raise InputError(f"frames count from 0; got {self.frames[0]}")
+        if not (in_range := (self.scores >= 0) & (self.scores <= 1)).all():
+            raise InputError(f"scores are in [0, 1]; got {self.scores[in_range.argmin()]}")
         unusable = ~(np.isfinite(self.boxes).all(axis=1) & (self.boxes[:, 2:] > 0).all(axis=1))
         if unusable.any():
             raise InputError(f"box {tuple(self.boxes[unusable.argmax()].tolist())} is empty or not finite")

@@ -57,10 +57,13 @@ def run(args: argparse.Namespace) -> int:
     if args.plot is not None:
         check_outputs([args.plot], [args.result, args.truth, truth_file])
         check_plot(args.plot)
-    result, truth = read_tracks(args.result, args.result_format), read_tracks(truth_file, args.input_format)
+    result = read_tracks(args.result, args.result_format, truth=False)
+    truth = read_tracks(truth_file, args.input_format, truth=True)
     if not len(truth):
         raise InputError(f"{str(truth_file)!r} holds no boxes")
     evaluation = evaluate(result, truth, followed=args.followed, guesses=args.guesses)
+    if args.plot is not None:
+        save_plot(evaluation, args.plot)
     print(json.dumps(evaluation.as_dict(), indent=1) if args.json else _table(evaluation))
     if unmatched := len(evaluation.per_target.keys() - evaluation.matches.keys()):
         print(
@@ -68,8 +71,6 @@ def run(args: argparse.Namespace) -> int:
             "--followed leaves them out",
             file=sys.stderr,
         )
-    if args.plot is not None:
-        save_plot(evaluation, args.plot)
     return 0
 
 

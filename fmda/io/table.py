@@ -5,6 +5,7 @@ import re
 import reprlib
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import chain, islice
 from typing import Any
 
@@ -20,8 +21,12 @@ _SEPARATORS = "\t;,| "
 _MOST_TITLE_LINES = 1000
 _SNIFFED_CHARACTERS = 4096
 _ROWS_AT_ONCE = 512
+_TIDY_ROWS_AT_ONCE = 4096
 _NUMBER = re.compile(r"[-+−]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?|nan|inf", re.IGNORECASE)
-_UNIT_OR_PUNCTUATION = re.compile(r"[(\[][^()\[\]]*[)\]]|[\W_]")
+# A unit that we would misread stays in the name, so that the column is not taken for ours.
+_UNIT_OR_PUNCTUATION = re.compile(r"[(\[](?![mc]?m\b|ms\b)[^()\[\]]*[)\]]|[^\w%]|_")
+# A spreadsheet's error values start with '#' too, but stand in a row of data.
+_COMMENT = re.compile(r"\s*(```|#(?!N/A|[A-Z/0]+[!?]|##+([,;\t]|$)))")
 _MAYBE_THOUSANDS = re.compile(r"\s*[-+−]?[1-9]\d{0,2},\d{3}\s*")
 
 
@@ -56,9 +61,12 @@ class Table:
         self._marks: dict[str, tuple[int, str]] = {}
         self._comma_is_decimal = False
         self._find_start(is_header)
+        # How many lines come before those that `_lines` has left.
+        self._above = self.line if self.names else self.line - 1
 
     def _find_start(self, is_header: Callable[[list[str]], bool]) -> None:
-        for self.line, text in enumerate(self._lines, 1):
+        for line, text in enumerate(self._lines, 1):
+            self.line = line
             if not text.strip(_SEPARATORS + '"\n'):
                 continue
             splits = _splits(text[:_SNIFFED_CHARACTERS].lstrip("# "))
@@ -66,12 +74,14 @@ class Table:
                 if is_header(names := [plain_name(cell) for cell in cells]):
                     self._separator, self.first, self.names = separator, cells, names
                     return
-            if text.lstrip().startswith("#"):
+            if _COMMENT.match(text):
                 continue
             separator = max(splits, key=lambda separator: _count_numbers(splits[separator]))
             cells, numbers = splits[separator], _count_numbers(splits[separator])
             if numbers == len(cells) > 0 or numbers >= max(3, len(cells) / 2):
-                self._separator, self.first = separator, cells
+                is_cut = len(text) > _SNIFFED_CHARACTERS
+                self.first = _trimmed(text.split(separator.strip(" ") or None)) if is_cut else cells
+                self._separator = separator
                 self._lines = chain([text], self._lines)
                 return
             self.titles.append((self.line, max(splits.values(), key=len)))
@@ -89,21 +99,24 @@ class Table:
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         """Yield the line number and cells of each row, less the empty cells at its end."""
-        above = self.line if self.names else self.line - 1
-        line = above + 1
+        line = self._above + 1
         reader = _reader(self._lines, self._separator, strict=True)
         try:
             for cells in reader:
-                # A name may start with '#' too, but then the row is as wide as the header.
-                is_comment = cells and cells[0][:1] == "#" and not 0 < len(self.names) <= len(cells)
+                is_comment = cells and cells[0][:1] in "#`" and self._is_comment(cells)
                 if len(cells) == 1 and not self.names:
                     # Some published files change their separator from row to row.
                     cells = max(_splits(cells[0]).values(), key=_count_numbers)
                 if not is_comment and _trimmed(cells):
                     yield line, cells
-                line = above + reader.line_num + 1
+                line = self._above + reader.line_num + 1
         except csv.Error as error:
             raise self.file.error(line, f"cannot split the row; check its quotes ({error})") from None
+
+    def _is_comment(self, cells: list[str]) -> bool:
+        # A name such as "#1.mp4" starts a row that is as wide as the header.
+        is_name = 0 < len(self.names) <= len(cells) and not cells[0].startswith("# ")
+        return _COMMENT.match(self._separator.join(cells)) is not None and not is_name
 
     def full_rows(self) -> Iterator[tuple[int, list[str]]]:
         """Yield `rows`, each as wide as the first line. Only under a header may a row stop short."""
@@ -120,17 +133,48 @@ class Table:
 
         Those named in `texts` are arrays of str. The others are float64, NaN where a cell is empty.
         """
-        parts: dict[str, list[NDArray[Any]]] = {name: [] for name in ("line", *places)}
+        batches = [*self._tidy_batches(places, texts), *self._other_batches(places, texts)]
+        self.check_decimal_marks()
+        return {
+            name: np.concatenate([batch.pop(name) for batch in batches] or [np.empty(0)])
+            for name in ("line", *places)
+        }
+
+    def _tidy_batches(self, places: Mapping[str, int], texts: Collection[str]) -> Iterator[Columns]:
+        """Read with NumPy, which is several times faster, for as long as every line is a plain row."""
+        kinds = {place: "O" if name in texts else "f8" for name, place in places.items()}
+        row_type = np.dtype([(str(place), kinds.get(place, "U1")) for place in range(len(self.first))])
+        while batch := list(islice(self._lines, _TIDY_ROWS_AT_ONCE)):
+            joined, rows = "".join(batch), np.empty(0, row_type)
+            if not (joined.isspace() or any(mark in joined for mark in '"#')):
+                with suppress(ValueError):
+                    delimiter = self._separator.strip(" ") or None
+                    rows = np.loadtxt(batch, row_type, comments=None, delimiter=delimiter, ndmin=1)
+            if len(rows) != len(batch):
+                self._lines = chain(batch, self._lines)
+                return
+            columns = {"line": self._above + 1 + np.arange(len(rows))}
+            for name, place in places.items():
+                column = rows[str(place)]
+                columns[name] = _texts(column) if name in texts else column.copy()
+                if (
+                    name not in texts
+                    and "." not in self._marks
+                    and (fractions := column > np.floor(column)).any()
+                ):
+                    self._marks["."] = columns["line"][fractions][0], str(column[fractions][0])
+            self._above += len(rows)
+            yield columns
+
+    def _other_batches(self, places: Mapping[str, int], texts: Collection[str]) -> Iterator[Columns]:
         rows = self.full_rows()
         while batch := list(islice(rows, _ROWS_AT_ONCE)):
             lines, cells = zip(*batch, strict=True)
             columns = list(zip(*cells, strict=True))
-            parts["line"].append(np.array(lines))
-            for name, place in places.items():
-                column = columns[place]
-                parts[name].append(_texts(column) if name in texts else self.numbers(name, column, lines))
-        self.check_decimal_marks()
-        return {name: np.concatenate(parts.pop(name) or [np.empty(0)]) for name in list(parts)}
+            yield {"line": np.array(lines)} | {
+                name: _texts(columns[place]) if name in texts else self.numbers(name, columns[place], lines)
+                for name, place in places.items()
+            }
 
     def numbers(self, name: str, cells: Sequence[str], lines: Sequence[int]) -> NDArray[np.float64]:
         """Convert cells, each from one of `lines`; an empty one is NaN. Call `check_decimal_marks` last."""
@@ -203,7 +247,7 @@ def _count_numbers(cells: list[str]) -> int:
     return sum(_NUMBER.fullmatch(cell.strip()) is not None for cell in cells)
 
 
-def _texts(cells: Sequence[str]) -> NDArray[Any]:
+def _texts(cells: Collection[str]) -> NDArray[Any]:
     # Equal cells share one string, so that a long column costs a pointer a row.
     distinct = {cell: cell.strip() for cell in set(cells)}
     return np.fromiter(map(distinct.__getitem__, cells), object, len(cells))

@@ -37,7 +37,7 @@ class CvatDocument:
         self._last: dict[int, Row] = {}
 
     def add(self, rows: Iterable[Row]) -> None:
-        """Take rows, which come in order of frame."""
+        """Take rows, which come in order of frame. Ctrl-C may leave only some of them taken."""
         for row in rows:
             frame, time, id, x, y, w, h, score, state, _ = row
             text = _SCORED_BOX % (frame, _FLAGS[state], x, y, x + w, y + h, score, time)
@@ -48,13 +48,12 @@ class CvatDocument:
             self._spill()
 
     def _spill(self) -> None:
-        offset = self._spool.seek(0, 2)
         for id in list(self._waiting):
-            length = self._spool.write(_joined(self._waiting[id]).encode())
-            # One statement, so that Ctrl-C neither loses the boxes nor leaves them in both places.
-            self._stretches[id], self._waiting[id] = self._stretches[id] + array("q", (offset, length)), []
+            text, offset = _joined(self._waiting[id]).encode(), self._spool.tell()
+            stretch = array("q", (offset, self._spool.write(text)))
+            # Python raises KeyboardInterrupt only around calls, so the boxes never end up in both places.
+            self._stretches[id] += stretch
             del self._waiting[id]
-            offset += length
         self._waiting_rows = 0
 
     def parts(self, last_frame: int) -> Iterator[str]:

@@ -4,6 +4,8 @@ import math
 import reprlib
 from array import array
 from collections.abc import Mapping
+from functools import lru_cache
+from operator import itemgetter
 from xml.parsers import expat
 
 import numpy as np
@@ -12,16 +14,19 @@ from fmda.errors import InputError
 from fmda.io.annotations.cvat import DEFAULT_LABEL
 from fmda.io.annotations.rows import Rows, from_centres, from_corners
 from fmda.io.text import TextFile
-from fmda.tracks import State
+from fmda.tracks import PRESENT, State
 
 Attributes = Mapping[str, str]
 
 _ROOTS = {"annotations": "cvat", "dataset": "cvml"}
+_CORNERS = itemgetter("xtl", "ytl", "xbr", "ybr")
+_CENTRED = itemgetter("xc", "yc", "w", "h")
+_MOST_TAG_BYTES = 16 << 20
 _MOST_DEPTH = 64
 _MOST_INTERPOLATED = 10_000_000
 _FLAGS = {"0": False, "false": False, "1": True, "true": True}
 # By CVAT's (outside, occluded).
-_STATES = {
+_STATES: dict[tuple[bool | None, bool | None], State] = {
     (False, False): State.TRACKED,
     (False, True): State.OCCLUDED,
     (True, True): State.LOST,
@@ -55,12 +60,16 @@ class _Reader:
 
     def read(self) -> Rows:
         try:
-            for block in self._file.blocks():
+            for count, block in enumerate(self._file.blocks()):
+                # Expat scans an unfinished tag again with every block, which takes quadratic time.
+                if count * len(block) - self._parser.CurrentByteIndex > _MOST_TAG_BYTES:
+                    raise self._error("a tag or comment is longer than the limit of 16 MiB")
                 self._parser.Parse(block)
             self._parser.Parse(b"", True)
         except expat.ExpatError as error:
             raise self._file.error(error.lineno, f"broken XML: {expat.ErrorString(error.code)}") from None
         except (LookupError, ValueError) as error:
+            # This is how expat refuses an encoding that it does not know.
             if self._open or isinstance(error, InputError):
                 raise
             raise self._file.error(1, f"{error}; save it as UTF-8") from None
@@ -96,36 +105,26 @@ class _Reader:
             self._format = _ROOTS[tag]
         elif depth > _MOST_DEPTH:
             raise self._error(f"elements are nested more than {_MOST_DEPTH} deep")
-        elif self._format == "cvml":
-            if tag == "box" and parent == "object":
-                self._cvml_box(attributes)
+        elif tag == "box" and parent in ("track", "image", "object"):
+            self._box(attributes)
         elif tag == "track":
             self._keyframe = None
-        elif tag == "box" and parent in ("track", "image"):
-            self._cvat_box(attributes)
         elif parent in ("track", "image") and tag not in ("tag", "attribute"):
             self._other_shape = self._other_shape or (self._parser.CurrentLineNumber, tag)
         self._open.append((tag, attributes))
 
-    def _values(self, tag: str, attributes: Attributes, *names: str) -> list[float]:
-        values = []
-        for name in names:
-            try:
-                values.append(float(attributes[name]))
-            except KeyError:
-                raise self._error(f"<{tag}> has no {name}") from None
-            except ValueError:
-                raise self._error(f"{name} is {reprlib.repr(attributes[name])}, not a number") from None
-        return values
-
-    def _optional(self, box: Attributes, name: str) -> float:
-        return self._values("box", box, name)[0] if name in box else math.nan
-
-    def _flag(self, box: Attributes, name: str) -> bool:
-        flag = _FLAGS.get(box.get(name, "0").strip().lower())
-        if flag is None:
-            raise self._error(f"{name} is {reprlib.repr(box[name])}, not 0 or 1")
-        return flag
+    def _box(self, box: Attributes) -> None:
+        try:
+            if self._format == "cvml":
+                self._cvml_box(box)
+            else:
+                self._cvat_box(box)
+        except InputError:
+            raise
+        except KeyError as error:
+            raise self._error(f"this box lacks the attribute {error}, on itself or around it") from None
+        except ValueError as error:
+            raise self._error(f"a number is expected; got {str(error).partition(': ')[2]:.40}") from None
 
     def _add(self, values: list[float], state: str = "", label: str = "") -> None:
         self._numbers.fromlist([self._parser.CurrentLineNumber, *values])
@@ -134,28 +133,28 @@ class _Reader:
 
     def _cvml_box(self, box: Attributes) -> None:
         frame = next((attributes for tag, attributes in self._open if tag == "frame"), {})
-        keys = self._values("frame", frame, "number") + self._values(*self._open[-1], "id")
-        self._add([*keys, math.nan, math.nan, *self._values("box", box, "xc", "yc", "w", "h")])
+        keys = float(frame["number"]), float(self._open[-1][1]["id"])
+        self._add([*keys, math.nan, math.nan, *map(float, _CENTRED(box))])
 
     def _cvat_box(self, box: Attributes) -> None:
         parent, owner = self._open[-1]
-        frame = id = self._values(parent, owner, "id")[0]
-        corners = self._values("box", box, "xtl", "ytl", "xbr", "ybr")
-        if math.isfinite(degrees := self._optional(box, "rotation")):
+        corners = list(map(float, _CORNERS(box)))
+        if "rotation" in box and math.isfinite(degrees := float(box["rotation"])):
             corners = _around_rotated(corners, math.radians(degrees))
-        outside = self._flag(box, "outside")
-        state = _STATES[outside, self._flag(box, "occluded")]
+        flags = box.get("outside", "0"), box.get("occluded", "0")
+        if (state := _state(*flags)) is None:
+            raise self._error(f"outside and occluded are 0 or 1; got {reprlib.repr(flags)}")
         label = box.get("label") or owner.get("label", "")
         label = "" if label == DEFAULT_LABEL else label
         if parent == "image":
-            id = math.nan
+            frame, id = float(owner["id"]), math.nan
         else:
-            frame = self._values("box", box, "frame")[0]
+            frame, id = float(box["frame"]), float(owner["id"])
             self._interpolate(frame, id, corners, label)
-            self._keyframe = None if outside else (frame, corners, state)
+            self._keyframe = (frame, corners, state) if state in PRESENT else None
         # An outside box only marks where a track ends, unless it is a tracker's guess, which has a score.
-        if not outside or "score" in box:
-            time, score = self._optional(box, "time"), self._optional(box, "score")
+        if "score" in box or state in PRESENT:
+            time, score = float(box.get("time", math.nan)), float(box.get("score", math.nan))
             self._add([frame, id, time, score, *corners], state, label)
 
     def _interpolate(self, frame: float, id: float, corners: list[float], label: str) -> None:
@@ -173,6 +172,12 @@ class _Reader:
         self._numbers.frombytes(rows.tobytes())
         self._states += [state] * len(rows)
         self._labels += [label] * len(rows)
+
+
+@lru_cache(maxsize=16)
+def _state(outside: str, occluded: str) -> State | None:
+    flags = _FLAGS.get(outside.strip().lower()), _FLAGS.get(occluded.strip().lower())
+    return _STATES.get(flags)
 
 
 def _around_rotated(corners: list[float], angle: float) -> list[float]:

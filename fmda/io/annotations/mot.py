@@ -23,8 +23,8 @@ def is_mot_header(names: list[str]) -> bool:
     return names[2:4] == ["bbleft", "bbtop"] or (names[2:4] == ["left", "top"] and names[7:9] == ["x", "y"])
 
 
-def read_mot(table: Table) -> Rows:
-    """Read the rows that count: ground truth marks some to be ignored."""
+def read_mot(table: Table, truth: bool | None = None) -> Rows:
+    """Read the rows that count. If `truth` is None, a seventh column of ones and zeros means ground truth."""
     width = len(table.first)
     if width < _FEWEST_COLUMNS:
         problem = f"{width} values, but a MOT row starts with {','.join(_COLUMNS[:_FEWEST_COLUMNS])}"
@@ -35,19 +35,24 @@ def read_mot(table: Table) -> Rows:
     boxes = np.column_stack([columns.pop(name) for name in _COLUMNS[2:6]])
     boxes[:, :2] -= 1
     rows = Rows(table.file, columns["line"], boxes, frames - 1, ids, scores=scores)
-    rows.require(is_whole(frames) & (frames >= 1), frames, "a MOT frame is a whole number from 1; got {}")
+    hint = "; if frames and pixels count from 0, add the header frame,id,x,y,w,h" if 0 in frames else ""
+    rows.require(is_whole(frames) & (frames >= 1), frames, "MOT frames count from 1; got {}" + hint)
     rows.require(~np.isnan(ids), ids, "the id is missing")
     if (ids == _NO_ID).all():
         rows.ids = None
-    elif scores is not None and np.isin(scores, (0, 1)).all():
-        # In ground truth, the seventh column is not a score but says whether the row counts.
-        rows.scores = None
-        counts = scores == 1 if scores.any() else np.ones(len(rows), bool)
-        if "class" in columns and (columns["class"] == _PEDESTRIAN).any():
-            rows.require(is_whole(columns["class"]), columns["class"], "a class is a whole number; got {}")
-            counts &= columns["class"] == _PEDESTRIAN
-        return rows.select(counts)
-    return rows
+    if rows.scores is None or rows.ids is None:
+        return rows
+    if truth is None:
+        truth = bool(np.isin(rows.scores, (0, 1)).all() and rows.scores.any())
+    if not truth:
+        return rows
+    # In ground truth, the seventh column is not a score but says whether the row counts.
+    rows.require(~np.isnan(rows.scores), rows.scores, "the seventh value is missing")
+    counts, rows.scores = rows.scores != 0, None
+    if "class" in columns and (columns["class"] == _PEDESTRIAN).any():
+        rows.require(is_whole(columns["class"]), columns["class"], "a class is a whole number; got {}")
+        counts &= columns["class"] == _PEDESTRIAN
+    return rows.select(counts)
 
 
 def mot_text(rows: Iterable[Row]) -> str:

@@ -3,9 +3,11 @@
 import json
 import math
 import reprlib
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, repeat
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -31,7 +33,7 @@ _ALIASES = {
         "startframe",
     ),
     "time": ("time", "times", "seconds"),
-    "id": ("trackid", "trackerid", "targetid", "objectid", "id", "track", "identity"),
+    "id": ("trackid", "trackerid", "targetid", "objectid", "id", "track", "target", "identity", "person"),
     "x": ("x", "left", "xmin", "x1", "xtl", "bboxx", "bboxleft"),
     "y": ("y", "top", "ymin", "y1", "ytl", "bboxy", "bboxtop"),
     "w": ("w", "width", "bboxw", "bboxwidth"),
@@ -46,7 +48,7 @@ _ALIASES = {
 }
 _TEXTS = ("state", "label")
 # Corners come first: beside them, some tools' "width" and "height" are the image's.
-_BOX_FORMS = {
+_BOX_FORMS: dict[tuple[str, ...], Callable[[NDArray[Any]], NDArray[Any]]] = {
     ("x", "y", "right", "bottom"): from_corners,
     ("x", "y", "w", "h"): np.asarray,
     ("cx", "cy", "w", "h"): from_centres,
@@ -85,10 +87,10 @@ def read_jsonl(file: TextFile) -> Rows:
     records, form = _records(file), None
     while batch := list(islice(records, _ROWS_AT_ONCE)):
         form = form or _box_form(batch[0][1])
-        lines = [line for line, _, _ in batch]
+        lines, spellings, objects = zip(*batch, strict=True)
         parts.setdefault("line", []).append(np.array(lines))
         for column in (*form, *_OTHERS):
-            values = [record.get(keys.get(column)) for _, keys, record in batch]
+            values = list(map(dict.get, objects, map(dict.get, spellings, repeat(column))))
             parts.setdefault(column, []).append(_json_column(file, column, values, lines))
     if not parts:
         return Rows(file, np.empty(0), np.empty((0, 4)))
@@ -120,18 +122,21 @@ def _json_keys(keys: tuple[str, ...]) -> dict[str, str]:
     }
 
 
-def _json_column(file: TextFile, column: str, values: list[Any], lines: list[int]) -> NDArray[Any]:
+def _json_column(file: TextFile, column: str, values: list[Any], lines: Sequence[int]) -> NDArray[Any]:
     if column in _TEXTS:
         texts = ["" if value is None else str(value) for value in values]
         return np.array(list(map({text: text for text in texts}.get, texts)), dtype=object)
-    unread = iter(values)
-    try:
-        # Going through text refuses true and false, which are ints to Python.
-        numbers = (math.nan if v is None else str(v) if isinstance(v, bool) else v for v in unread)
-        return np.fromiter(map(float, numbers), np.float64)
-    except (TypeError, ValueError, OverflowError):
-        row = len(values) - len(list(unread)) - 1
-        raise file.error(lines[row], f"{column} is {reprlib.repr(values[row])}, not a number") from None
+    if set(map(type, values)) <= {int, float, NoneType}:
+        with suppress(OverflowError):
+            return np.array(values, np.float64)
+    numbers = np.empty(len(values))
+    for row, value in enumerate(values):
+        try:
+            # Going through text refuses true and false, which are ints to Python.
+            numbers[row] = math.nan if value is None else float(str(value))
+        except ValueError:
+            raise file.error(lines[row], f"{column} is {reprlib.repr(value)}, not a number") from None
+    return numbers
 
 
 def _as_rows(file: TextFile, columns: Columns) -> Rows:

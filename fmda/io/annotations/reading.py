@@ -1,10 +1,11 @@
 """Find a file's format, and read it as tracks, start boxes or detections."""
 
 import os
+import re
 import reprlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,7 +25,9 @@ from fmda.trajectories import STATE_CODES, STATES, Trajectories, first_repeat, r
 
 FORMATS = ("csv", "mot", "otb", "vot", "cvat", "cvml", "jsonl")
 
-_TABLE_READERS = {"csv": read_csv, "mot": read_mot, "otb": read_otb, "vot": read_vot}
+_Purpose = Literal["tracks", "starts", "detections"]
+_TABLE_READERS = {"csv": read_csv, "otb": read_otb, "vot": read_vot}
+_VOT_CODES = ("0", "1", "2", "nan")
 _TRUTH_FILES = ("gt/gt.txt", "gt.txt", "groundtruth_rect.txt", "groundtruth.txt", "groundtruth_rect.*.txt")
 _DETECTION_FILES = ("det/det.txt", "det.txt")
 
@@ -38,12 +41,17 @@ class Start(NamedTuple):
     label: str | None = None
 
 
-def read_tracks(path: PathLike, format: str | None = None) -> Trajectories:
+def read_tracks(path: PathLike, format: str | None = None, *, truth: bool | None = None) -> Trajectories:
     """Read a result or ground truth from a file, or the ground truth of a sequence folder.
 
-    `format` is one of `FORMATS`; by default the file's content and name decide.
+    `format` is one of `FORMATS`; by default the file's content and name decide. `truth` says whether a
+    MOT file is ground truth, which marks rows to be ignored, or a result; by default its values decide.
     """
-    rows = _read(annotation_file(path), format, "tracks")
+    rows = _read(annotation_file(path), format, "tracks", truth)
+    if rows.frames is None and rows.ids is None:
+        if len(rows) > 1 and not rows.overlap_in_turn():
+            raise rows.file.error(None, "there is no frame column, and the boxes are not one target's path")
+        rows = as_path(rows, origin=0)
     frames = np.zeros(len(rows)) if rows.frames is None else rows.frames
     ids = np.ones(len(rows)) if rows.ids is None else rows.ids
     rows.require(~np.isnan(ids), ids, "the id is missing")
@@ -74,6 +82,7 @@ def read_start_boxes(path: PathLike, format: str | None = None, *, start: int = 
     ids = np.full(len(rows), np.nan) if rows.ids is None else rows.ids
     if rows.ids is None and rows.is_one_path():
         ids[:] = 1
+        frames = frames + np.arange(len(rows)) if rows.frames is None else frames
     elif rows.ids is None and rows.scores is not None and np.ptp(frames) > 0:
         raise rows.file.error(None, "scored boxes with no ids are detections; pass them as such")
     _refuse_repeats(rows, frames, ids)
@@ -140,7 +149,7 @@ def annotation_file(path: PathLike, patterns: tuple[str, ...] = _TRUTH_FILES) ->
     raise FileError(f"the folder {os.fspath(path)!r} holds none of {', '.join(patterns)}")
 
 
-def _read(path: PathLike, format: str | None, purpose: str) -> Rows:
+def _read(path: PathLike, format: str | None, purpose: _Purpose, truth: bool | None = None) -> Rows:
     if format is not None and (format := str(format).lower()) not in FORMATS:
         raise InputError(f"the format is one of {', '.join(FORMATS)}; got {format!r}")
     # Infinite values pass through arithmetic before `check` refuses them by line.
@@ -151,20 +160,18 @@ def _read(path: PathLike, format: str | None, purpose: str) -> Rows:
         elif format == "jsonl" or (format is None and (opening == "{" or ending == ".jsonl")):
             rows = read_jsonl(file)
         else:
-            rows = _read_table(file, format, purpose)
-        if purpose == "tracks" and rows.frames is None and rows.ids is None:
-            rows = as_path(rows, origin=0)
+            rows = _read_table(file, format, purpose, truth)
         rows.check()
     return rows
 
 
-def _read_table(file: TextFile, format: str | None, purpose: str) -> Rows:
+def _read_table(file: TextFile, format: str | None, purpose: _Purpose, truth: bool | None) -> Rows:
     table = Table(file, lambda names: is_mot_header(names) or bool(columns_named(names)))
     _refuse_unknown_header(table, format)
     if not table.first:
         return Rows(file, np.empty(0), np.empty((0, 4)))
     if chosen := format or _table_format(table):
-        return _TABLE_READERS[chosen](table)
+        return read_mot(table, truth) if chosen == "mot" else _TABLE_READERS[chosen](table)
     rows = read_csv(table)
     if purpose == "tracks" or rows.is_one_path():
         return as_path(rows, origin=1)
@@ -198,7 +205,7 @@ def _table_format(table: Table) -> str | None:
     if table.names:
         return "mot" if is_mot_header(table.names) else "csv"
     name, cells = Path(table.file.name).name.lower(), table.first
-    if len(cells) == 1 or cells[0].startswith("m"):
+    if (len(cells) == 1 and cells[0].strip().lower() in _VOT_CODES) or re.fullmatch(r"m-?\d+", cells[0]):
         return "vot"
     if len(cells) == 4:
         return "otb" if name.startswith("groundtruth_rect") else "vot" if name == "groundtruth.txt" else None

@@ -50,7 +50,7 @@ class Rows:
         columns = {name: value[rows] for name, value in vars(self).items() if isinstance(value, np.ndarray)}
         return dataclasses.replace(self, **columns)
 
-    def require(self, good: NDArray[np.bool_], values: NDArray[Any], problem: str) -> None:
+    def require(self, good: NDArray[np.bool_] | np.bool_, values: NDArray[Any], problem: str) -> None:
         """Refuse the first row that is not `good`, putting its entry of `values` for {} in `problem`."""
         if not good.all():
             row = int(good.argmin())
@@ -119,4 +119,4 @@ def _shown(value: Any) -> str:
         return f"({', '.join(map(_shown, value))})"
     if isinstance(value, str):
         return reprlib.repr(value)
-    return "none" if np.isnan(value) else f"{value:.16g}"
+    return "no number" if np.isnan(value) else f"{value:.15g}"

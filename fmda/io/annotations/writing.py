@@ -77,7 +77,8 @@ class Writer:
         if self._stream is None:
             stream = self._target
             if isinstance(stream, str | os.PathLike):
-                stream = self._cleanup.enter_context(Path(stream).open("w", encoding="utf-8", newline=""))
+                stream = open(stream, "w", encoding="utf-8", newline="")  # noqa: SIM115 - closed on exit
+                self._cleanup.push(stream)
             stream.write(CSV_HEADER if self._format == "csv" else "")
             self._stream = stream
         return self._stream
