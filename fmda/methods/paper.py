@@ -123,7 +123,7 @@ class PaperMethod(ParticleMethod[PaperModel]):
         estimates = super().update(image, steps)
         # After every target's admission, so that no analysis depends on the order of the targets.
         for target in self.targets.values():
-            if target.model.due and not target.missed:
+            if target.model.due:
                 self._analyse(image, target)
         return estimates
 
@@ -154,9 +154,11 @@ class PaperMethod(ParticleMethod[PaperModel]):
         elif model.gate.admits(entropy, error, config.tolerance, config.gate == "printed"):
             self._admit(model, tensor)
 
-    def miss(self, image: Image, target: Target[PaperModel], sighting: Sighting, steps: float) -> None:
+    def miss(
+        self, image: Image, target: Target[PaperModel], sighting: Sighting, score: float, steps: float
+    ) -> None:
         if self.config.coast:
-            super().miss(image, target, sighting, steps)
+            super().miss(image, target, sighting, score, steps)
         else:
             target.box = sighting.box
             self.learn(image, target, sighting)

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from fmda.image import Image
 from fmda.learning.tensors import Floats
 from fmda.methods.base import Estimate, Method, Motion
+from fmda.overlap import overlap_ratio
 from fmda.settings import Settings, setting
 from fmda.snapshot import Arrays, Snapshot, nested
 from fmda.tracks import MAX_BOX_SIDE, MAX_SIDE, Box, State
@@ -26,9 +27,12 @@ _SMALLEST_SCALE = 10.0  # px. A tiny object moves farther than its size suggests
 _FARTHEST = 4.0 * MAX_BOX_SIDE
 _VELOCITY_RATE = 0.3
 _COASTING_DRAG = 0.9
-_USUAL_RATE = 0.1
+_USUAL_RATE = 0.2
 _FIRST_USUAL = 0.85
-_LEAST_USUAL = 0.5
+_LEAST_USUAL = 0.45
+_RESUMING_SHARE = 0.2
+_PLAUSIBLE_SHARE, _PLAUSIBLE_FRAMES = 0.5, 10
+_SEEN_IN_VIEW, _LEARNED_IN_VIEW = 0.45, 0.85
 _FLAT_VARIANCE = 1e-7
 _SHARED_OVERLAP = 0.6
 _WAITING_BEYOND = 0.25  # How far, in box sides, the centre of a target that has left waits beyond the edge.
@@ -42,7 +46,7 @@ class ParticleConfig(Settings):
     patience: how many frames an unseen target is `occluded` before it is `lost`.
     """
 
-    min_score: float = setting(0.4, 0.01, 1)
+    min_score: float = setting(0.45, 0.01, 1)
     patience: int = setting(30, 0, 1_000_000)
 
 
@@ -70,6 +74,7 @@ class Target(Generic[Model]):
     model: Model
     box: Doubles
     motion: Doubles | None
+    in_view: float
     velocity: Doubles = field(default_factory=lambda: np.zeros(2))
     usual: float = _FIRST_USUAL
     missed: int = 0
@@ -108,12 +113,10 @@ def likeness(first: Floats, second: Floats) -> float:
 
 def _outmatched(boxes: Doubles, scores: Doubles) -> list[bool]:
     """Say which boxes lie on the same object as one with a better score."""
-    corners, areas = boxes[:, :2] + boxes[:, 2:], boxes[:, 2] * boxes[:, 3]
-    beaten = []
-    for box, corner, area, score in zip(boxes, corners, areas, scores, strict=True):
-        shared = np.maximum(np.minimum(corner, corners) - np.maximum(box[:2], boxes[:, :2]), 0).prod(axis=1)
-        beaten.append(bool(((shared > _SHARED_OVERLAP * (area + areas - shared)) & (scores > score)).any()))
-    return beaten
+    return [
+        bool(((overlap_ratio(box[None], boxes) > _SHARED_OVERLAP) & (scores > score)).any())
+        for box, score in zip(boxes, scores, strict=True)
+    ]
 
 
 class ParticleMethod(Method, Generic[Model]):
@@ -150,11 +153,11 @@ class ParticleMethod(Method, Generic[Model]):
     def add(self, image: Image, id: int, box: Box, motion: Motion | None) -> None:
         start = _usable(box)
         step_sizes = None if motion is None else np.array(motion)
-        self.targets[id] = Target(self.start_model(image, start), start, step_sizes)
+        self.targets[id] = Target(self.start_model(image, start), start, step_sizes, _in_view(image, start))
 
     def correct(self, image: Image, id: int, box: Box) -> None:
-        before = self.targets[id]
-        target = self.targets[id] = Target(before.model, _usable(box), before.motion)
+        before, moved = self.targets[id], _usable(box)
+        target = self.targets[id] = Target(before.model, moved, before.motion, _in_view(image, moved))
         target.usual = min(max(self.teach(image, target), _LEAST_USUAL), before.usual)
 
     def remove(self, id: int) -> None:
@@ -170,36 +173,49 @@ class ParticleMethod(Method, Generic[Model]):
         return [self._settle(image, *row, steps) for row in zip(targets, sightings, scores, strict=True)]
 
     def _scores(self, image: Image, targets: list[Target[Model]], sightings: list[Sighting]) -> list[float]:
-        scores = [
-            sighting.likeness / target.usual
-            if Box(*sighting.box).share_in_view(*image.pixels.shape[:2])
-            else 0
-            for target, sighting in zip(targets, sightings, strict=True)
-        ]
+        scores = np.zeros(len(targets))
+        for index, (target, sighting) in enumerate(zip(targets, sightings, strict=True)):
+            if _in_view(image, sighting.box) > _SEEN_IN_VIEW * target.in_view:
+                scores[index] = sighting.likeness / target.usual
         if len(scores) > 1:
-            beaten = _outmatched(np.array([sighting.box for sighting in sightings]), np.array(scores))
-            scores = [0 if lost else score for score, lost in zip(scores, beaten, strict=True)]
-        return [min(max(float(score), 0.0), 1.0) for score in scores]
+            scores[_outmatched(np.array([sighting.box for sighting in sightings]), scores)] = 0
+        return scores.clip(0, 1).tolist()
 
     def _settle(
         self, image: Image, target: Target[Model], sighting: Sighting, score: float, steps: float
     ) -> Estimate:
-        if score >= self.config.min_score:
-            if not target.missed:
-                velocity = (centre(sighting.box) - centre(target.box)) / max(steps, 1)
-                target.velocity += _VELOCITY_RATE * (velocity - target.velocity)
-            target.box, target.missed = sighting.box, 0
-            target.usual = max(target.usual + _USUAL_RATE * (sighting.likeness - target.usual), _LEAST_USUAL)
-            self.learn(image, target, sighting)
+        needed = self.config.min_score
+        if target.missed:
+            needed += _RESUMING_SHARE * (1 - needed)
+        if score >= needed:
+            self._follow(image, target, sighting, steps)
             state = State.TRACKED
         else:
             target.missed += 1
-            self.miss(image, target, sighting, steps)
+            self.miss(image, target, sighting, score, steps)
             state = self._unseen_state(image, target)
         return Estimate(Box(*target.box.tolist()), score, state)
 
-    def miss(self, image: Image, target: Target[Model], sighting: Sighting, steps: float) -> None:
-        """Move a target that was not seen along its last motion, and no farther than just past the edge."""
+    def _follow(self, image: Image, target: Target[Model], sighting: Sighting, steps: float) -> None:
+        if not target.missed:
+            velocity = (centre(sighting.box) - centre(target.box)) / max(steps, 1)
+            target.velocity += _VELOCITY_RATE * (velocity - target.velocity)
+        target.box, target.missed = sighting.box, 0
+        in_view = _in_view(image, target.box)
+        target.in_view = max(target.in_view, in_view)
+        # Beyond the frame the warp repeats its edge, and a model that learned that would stick there.
+        if in_view >= _LEARNED_IN_VIEW * target.in_view:
+            target.usual = max(target.usual + _USUAL_RATE * (sighting.likeness - target.usual), _LEAST_USUAL)
+            self.learn(image, target, sighting)
+
+    def miss(
+        self, image: Image, target: Target[Model], sighting: Sighting, score: float, steps: float
+    ) -> None:
+        """Move a target that was not seen: briefly to a poor match, which may be blur, or else by coasting."""
+        plausible = score >= _PLAUSIBLE_SHARE * self.config.min_score and target.missed <= _PLAUSIBLE_FRAMES
+        if plausible and _in_view(image, target.box) >= _LEARNED_IN_VIEW * target.in_view:
+            target.box = sighting.box
+            return
         frame, size = np.array(image.pixels.shape[1::-1]), target.box[2:]
         beyond, before = _WAITING_BEYOND * size, centre(target.box)
         low, high = np.minimum(-beyond, before), np.maximum(frame + beyond, before)
@@ -219,6 +235,7 @@ class ParticleMethod(Method, Generic[Model]):
             own = {
                 "box": target.box.copy(),
                 "motion": np.array(() if target.motion is None else target.motion, np.float64),
+                "in_view": np.array(target.in_view, np.float64),
                 "velocity": target.velocity.copy(),
                 "usual": np.array(target.usual, np.float64),
                 "missed": np.array(target.missed, np.int64),
@@ -237,6 +254,7 @@ class ParticleMethod(Method, Generic[Model]):
                 self.restore_model(part.part("model")),
                 box,
                 motion if len(motion) else None,
+                float(part.take("in_view", np.float64, (), 0, 1.01)),
                 part.take("velocity", np.float64, (2,), -_FARTHEST, _FARTHEST),
                 float(part.take("usual", np.float64, (), _LEAST_USUAL, 1.01)),
                 int(part.take("missed", np.int64, (), 0, 2**62)),
@@ -245,3 +263,10 @@ class ParticleMethod(Method, Generic[Model]):
 
 def _usable(box: Box) -> Doubles:
     return np.array([box.x, box.y, *usable_sizes(np.array(box[2:]))])
+
+
+def _in_view(image: Image, box: Doubles) -> float:
+    """Return the part of a box that is in the frame, as a share of the most that could be."""
+    height, width, _ = image.pixels.shape
+    x, y, w, h = box.tolist()
+    return Box(x, y, w, h).share_in_view(height, width) * max(w / width, 1) * max(h / height, 1)
