@@ -2,14 +2,20 @@
 
 import math
 import numbers
+import reprlib
 import statistics
+import sys
 from dataclasses import dataclass
 
+import numpy as np
+
 from fmda.errors import InputError
+from fmda.snapshot import Arrays, Snapshot
 
 _REMEMBERED = 9
 _MOST_STEPS = 30.0
 _JITTER = 0.25
+_LARGEST = sys.float_info.max
 
 
 @dataclass(frozen=True)
@@ -23,9 +29,7 @@ class Clock:
         """Return the clock after a frame at `time`, and how many usual intervals have passed."""
         if time is None:
             return Clock(None, self.intervals), 1.0
-        if not (isinstance(time, numbers.Real) and math.isfinite(time)):
-            raise InputError(f"time must be a finite number of seconds; got {time!r}")
-        time = float(time)
+        time = _as_seconds(time)
         # Times restart when one tracker continues across files.
         if self.time is None or not 0 < time - self.time < math.inf:
             return Clock(time, self.intervals), 1.0
@@ -34,3 +38,29 @@ class Clock:
         steps = interval / statistics.median_low(intervals)
         # Containers round their timestamps; that is not a change of pace.
         return Clock(time, intervals), 1.0 if abs(steps - 1) < _JITTER else min(steps, _MOST_STEPS)
+
+    def snapshot(self) -> Arrays:
+        """Return the arrays that `restore` reads."""
+        return {
+            "time": np.array([] if self.time is None else [self.time], np.float64),
+            "intervals": np.array(self.intervals, np.float64),
+        }
+
+    @classmethod
+    def restore(cls, saved: Snapshot) -> "Clock":
+        """Rebuild a clock from its snapshot."""
+        time = saved.take("time", np.float64, (None,), -_LARGEST, _LARGEST).tolist()
+        intervals = saved.take("intervals", np.float64, (None,), math.ulp(0), _LARGEST).tolist()
+        saved.require(len(time) <= 1 and len(intervals) <= _REMEMBERED, "time or intervals is too long")
+        return cls(time[0] if time else None, tuple(intervals))
+
+
+def _as_seconds(time: object) -> float:
+    try:
+        is_number = isinstance(time, numbers.Real) and not isinstance(time, bool)
+        seconds = float(time) if is_number else math.nan  # type: ignore[arg-type]
+    except (TypeError, OverflowError):
+        seconds = math.nan
+    if not math.isfinite(seconds):
+        raise InputError(f"time must be a finite number of seconds; got {reprlib.repr(time)}")
+    return seconds

@@ -1,5 +1,6 @@
 """Checked access to a tracker's saved arrays."""
 
+import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,6 +15,11 @@ Arrays = dict[str, NDArray[Any]]
 def nested(prefix: str, arrays: Arrays) -> Arrays:
     """Put `arrays` under `prefix`, where `Snapshot.part` finds them."""
     return {f"{prefix}.{name}": array for name, array in arrays.items()}
+
+
+def encoded(value: Any) -> NDArray[np.uint8]:
+    """Return text, or lists and dicts of text and numbers, as the JSON bytes that `Snapshot.decode` reads."""
+    return np.frombuffer(json.dumps(value).encode(), np.uint8)
 
 
 class Snapshot:
@@ -45,6 +51,16 @@ class Snapshot:
         in_range = array.size == 0 or low <= array.min().item() <= array.max().item() <= high
         self.require(in_range, f"{name} has values out of range")
         return np.array(array, order="C")
+
+    def decode(self, name: str, kind: type) -> Any:
+        """Return the value that `encoded` stored, which must be a `kind`."""
+        text = self.take(name, np.uint8, (None,)).tobytes()
+        try:
+            value = json.loads(text)
+        except (ValueError, RecursionError):
+            value = None
+        self.require(isinstance(value, kind), f"{name} is not a JSON {kind.__name__}")
+        return value
 
     def require(self, condition: object, problem: str) -> None:
         """Refuse the snapshot, saying `problem`, unless `condition` holds."""

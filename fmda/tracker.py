@@ -1,14 +1,16 @@
 """`Tracker`: checks input, owns the ids, and calls the method."""
 
+import dataclasses
+import math
 import numbers
 import os
 import reprlib
-import threading
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from fmda import checkpoint, records
 from fmda.clock import Clock
 from fmda.detections import Detections
 from fmda.errors import InputError, UnknownIdError
@@ -16,10 +18,13 @@ from fmda.image import CHANNEL_ORDERS, Image, as_frame, as_image, as_range, foll
 from fmda.methods import method_class
 from fmda.methods.base import Motion
 from fmda.settings import Settings
+from fmda.snapshot import Arrays, Snapshot, encoded, nested
 from fmda.tracks import MAX_SIDE, Box, State, Track, Tracks, as_box
+from fmda.turns import Turns
 
 MAX_TARGETS = 4096
 _MAX_ID = 2**62
+_SAVED_OPTIONS = ("method", "threads", "channel_order", "intensity_range")
 
 
 class Tracker:
@@ -32,7 +37,8 @@ class Tracker:
     config
         That method's settings: a `JointConfig`, `PaperConfig` or `InmfConfig`.
     threads
-        How many cores the kernels may use; 0 means all. Results do not depend on it.
+        How many cores the kernels may use; 0 means all that this process may run on. Results
+        do not depend on it.
     seed
         Seeds this tracker's own random generator.
     channel_order
@@ -67,8 +73,8 @@ class Tracker:
         self.channel_order = channel_order.lower()
         self.intensity_range = None if intensity_range is None else as_range(intensity_range)
         self._random = np.random.default_rng(_whole_number("seed", seed, 0, 2**64))
-        self._method = implementation(self.config, self._random, self.threads or os.cpu_count() or 1)
-        self._lock = threading.RLock()
+        self._method = implementation(self.config, self._random, self.threads or usable_cores())
+        self._lock = Turns()
         self._tracks: dict[int, Track] = {}
         self._next_id = 1
         self._frame_index = -1
@@ -151,9 +157,64 @@ class Tracker:
             self._method.remove(track.id)
             del self._tracks[track.id]
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write everything to one file, which appears whole or not at all."""
+        checkpoint.write_arrays(path, self.__getstate__())
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Return the tracker that `save` wrote. Loading runs no code from the file.
+
+        On the same release and processor, it continues bit for bit.
+        """
+        tracker = cls.__new__(cls)
+        with checkpoint.naming("load", path):
+            tracker.__setstate__(checkpoint.read_arrays(path))
+        return tracker
+
+    def __getstate__(self) -> Arrays:
+        """Return the arrays that `save`, pickling and copying all carry."""
+        with self._lock:
+            fields = dataclasses.fields(self._method.config_class)
+            own = {
+                "options": encoded({name: getattr(self, name) for name in _SAVED_OPTIONS}),
+                "config": encoded({field.name: getattr(self.config, field.name) for field in fields}),
+                "next_id": np.array(self._next_id, np.int64),
+                "frame_index": np.array(self._frame_index, np.int64),
+                "frame_size": np.array(self._frame_size or (), np.int64),
+                "levels": np.array(self._levels or (), np.float64),
+            }
+            return checkpoint.stamped(
+                own
+                | nested("tracks", records.snapshot_tracks(self._tracks.values()))
+                | nested("random", records.snapshot_random(self._random))
+                | nested("clock", self._clock.snapshot())
+                | nested("method", self._method.snapshot())
+            )
+
+    def __setstate__(self, arrays: Arrays) -> None:
+        checkpoint.check_version(arrays)
+        saved = Snapshot(arrays)
+        options = saved.decode("options", dict)
+        saved.require(options.keys() == set(_SAVED_OPTIONS), f"options are {reprlib.repr(list(options))}")
+        config = method_class(options["method"]).config_class.from_mapping(saved.decode("config", dict))
+        Tracker.__init__(self, config=config, **options)
+        self._tracks = records.restore_tracks(saved.part("tracks"), MAX_TARGETS)
+        first_free = max([0, *self._tracks]) + 1
+        self._next_id = int(saved.take("next_id", np.int64, (), first_free, 1.5 * _MAX_ID))
+        self._frame_index = int(saved.take("frame_index", np.int64, (), -1, _MAX_ID))
+        size = saved.take("frame_size", np.int64, (2 if self._tracks else None,), 1, MAX_SIDE).tolist()
+        saved.require(len(size) in (0, 2), f"frame_size has {len(size)} values")
+        self._frame_size = tuple(size) or None
+        levels = saved.take("levels", np.float64, (None,), -math.inf, math.inf).tolist()
+        self._levels = as_range(levels) if levels else None
+        self._clock = Clock.restore(saved.part("clock"))
+        records.restore_random(saved.part("random"), self._random)
+        self._method.restore(list(self._tracks), saved.part("method"))
+
     def _track(self, id: int) -> Track:
-        if not isinstance(id, numbers.Integral) or id not in self._tracks:
-            raise UnknownIdError(f"no target has id {id!r}")
+        if not _is_whole(id) or id not in self._tracks:
+            raise UnknownIdError(f"no target has id {reprlib.repr(id)}")
         return self._tracks[id]
 
     def _checked_frame(self, frame: ArrayLike) -> NDArray[Any]:
@@ -187,8 +248,18 @@ def warm_up(method: str = "joint", threads: int = 1) -> None:
     tracker.update(frame)
 
 
+def usable_cores() -> int:
+    """Return how many cores this process may run on, which a scheduler or container may restrict."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _is_whole(value: Any) -> bool:
+    # NumPy registers its time spans as integers.
+    return isinstance(value, numbers.Integral) and not isinstance(value, bool | np.timedelta64)
+
+
 def _whole_number(name: str, value: Any, low: int, high: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not low <= int(value) <= high:
+    if not _is_whole(value) or not low <= int(value) <= high:
         raise InputError(f"{name} must be a whole number from {low} to {high}; got {reprlib.repr(value)}")
     return int(value)
 
