@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
-from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+from scipy.sparse.csgraph import connected_components, min_weight_full_bipartite_matching
 
 from fmda.overlap import overlap_ratio
 from fmda.trajectories import Trajectories, runs
@@ -16,6 +16,7 @@ Indices = NDArray[np.int64]
 # CLEAR MOT's threshold, less a margin for rounding.
 _MATCH_OVERLAP = 0.5 - 1e-12
 _PAIRS_AT_ONCE = 1 << 16
+_PAIRS_TO_ASSIGN = 1024
 _SAME_ID_BONUS = 1e-6
 
 
@@ -122,7 +123,23 @@ def _best_pairs(left: NDArray[Any], right: NDArray[Any], weights: NDArray[Any]) 
     """Return which of these distinct pairs weigh the most together, using no value twice on a side."""
     if len(set(left.tolist())) == len(set(right.tolist())) == len(weights):
         return np.arange(len(weights))
-    rows, columns = (np.unique(side, return_inverse=True)[1] for side in (left, right))
+    if len(weights) <= _PAIRS_TO_ASSIGN:
+        return _assign(left, right, weights)
+    # The solver takes quadratic time, so it gets a few groups of connected pairs at a time.
+    rows, columns = _ranks(left), _ranks(right) + len(weights)
+    _, groups = connected_components(csr_array((weights, (rows, columns)), shape=(2 * len(weights),) * 2))
+    order = np.argsort(groups[rows], kind="stable")
+    groups = groups[rows[order]]
+    batches = (order[start:stop] for start, stop in runs(np.searchsorted(groups, groups) // _PAIRS_TO_ASSIGN))
+    return np.concatenate([batch[_assign(left[batch], right[batch], weights[batch])] for batch in batches])
+
+
+def _ranks(values: NDArray[Any]) -> Indices:
+    return np.unique(values, return_inverse=True)[1]
+
+
+def _assign(left: NDArray[Any], right: NDArray[Any], weights: NDArray[Any]) -> Indices:
+    rows, columns = _ranks(left), _ranks(right)
     height, width = rows.max() + 1, columns.max() + 1
     # Each row gets a spare column, which stands for no match; zero weights are not allowed.
     spare = np.arange(height)

@@ -19,6 +19,7 @@ _ENDINGS = (".png", ".pdf", ".svg", ".jpg", ".jpeg")
 _MOST_TARGETS = 24
 _MOST_POINTS = 2000
 _MARKED_POINTS = 60
+_GAP_STEPS = 5
 _COLUMNS = 3
 # Inches.
 _WIDTH, _CURVES_HEIGHT, _TARGET_HEIGHT = 11, 3.6, 1.7
@@ -99,7 +100,11 @@ def _plot_overlap(axes: "Axes", name: str, scores: Scores) -> None:
     starts = np.arange(0, len(scores.frames), math.ceil(len(scores.frames) / _MOST_POINTS))
     frames, overlaps = scores.frames[starts], np.minimum.reduceat(scores.overlaps, starts)
     missing = np.logical_or.reduceat(np.isnan(scores.errors), starts)
-    axes.plot(frames, overlaps, linewidth=1, marker="." if len(frames) <= _MARKED_POINTS else None)
+    # The line breaks where the truth has a gap, but joins truth that is sparse throughout.
+    steps = np.diff(frames, prepend=frames[0] - 1)
+    gaps = np.flatnonzero(steps > _GAP_STEPS * np.median(steps))
+    line = np.insert(np.array([frames, overlaps]), gaps, np.nan, axis=1)
+    axes.plot(*line, linewidth=1, marker="." if len(frames) <= _MARKED_POINTS else "")
     edges = np.concatenate([[frames[0] - 0.5], (frames[1:] + frames[:-1]) / 2, [frames[-1] + 0.5]])
     axes.stairs(missing * 1.02, edges, fill=True, color="C3", alpha=0.15, linewidth=0)
     axes.axhline(SUCCESS_OVERLAP, color="0.3", linestyle=":", linewidth=1)

@@ -110,9 +110,11 @@ def test_pairs_and_overlaps_match_naive_loops(seed, monkeypatch):
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_the_assignment_is_the_best_of_all(seed):
+@pytest.mark.parametrize("at_once", [1, 100])
+def test_the_assignment_is_the_best_of_all(seed, at_once, monkeypatch):
+    monkeypatch.setattr(matching, "_PAIRS_TO_ASSIGN", at_once)
     random = np.random.default_rng(seed)
-    weights = random.random((4, 4)) * (random.random((4, 4)) > 0.5)
+    weights = random.random((4, 4)) * (random.random((4, 4)) > 0.6)
     left, right = np.nonzero(weights)
     chosen = matching._best_pairs(left, right, weights[left, right])
     best = max(weights[range(4), order].sum() for order in itertools.permutations(range(4)))
@@ -178,6 +180,15 @@ def test_the_plot_shows_the_worst_targets_and_keeps_a_brief_failure():
     assert len(axes) == 2 + 24
     assert axes[-1].get_title().startswith("Target 30")
     assert min(axes[-1].lines[0].get_ydata()) == 0
+
+
+def test_the_plot_draws_no_line_where_there_is_no_truth():
+    pytest.importorskip("matplotlib")
+    from fmda.plots import plot_evaluation
+
+    truth = still({1: [0] * 3 + [None] * 20 + [0] * 3})
+    line = plot_evaluation(evaluate(truth, truth)).axes[-1].lines[0]
+    assert_allclose(line.get_xdata(), [0, 1, 2, np.nan, 23, 24, 25])
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,17 @@ PathLike = str | os.PathLike[str]
 _IMAGE_ENDINGS = ("png", "jpg", "jpeg", "bmp", "tif", "tiff", "webp", "gif", "pgm", "ppm")
 _FOLDER_PARTS = (
     *(f"*.{ending}" for ending in _IMAGE_ENDINGS),
-    *("video.*", "seqinfo.ini", "groundtruth*", "img*/*", "color/*", "gt/gt*", "det/det*"),
+    *(
+        "video.*",
+        "seqinfo.ini",
+        "groundtruth*",
+        "img*/*",
+        "color/*",
+        "gt.txt",
+        "gt/gt*",
+        "det.txt",
+        "det/det*",
+    ),
 )
 
 
