@@ -18,6 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fmda.errors import FileError, FmdaError, InputError
+from fmda.quoting import quoted
 from fmda.snapshot import Arrays
 
 FORMAT_VERSION = 1
@@ -82,7 +83,7 @@ def read_arrays(path: str | os.PathLike[str]) -> Arrays:
 def naming(action: str, path: str | os.PathLike[str]) -> Iterator[None]:
     """Put the file's name into any refusal to `action` it."""
     if not isinstance(path, str | os.PathLike) or "\0" in os.fsdecode(path):
-        raise InputError(f"cannot {action} {path!r}: it is not a file name")
+        raise InputError(f"cannot {action} {quoted(path)}: it is not a file name")
     try:
         yield
     except InputError as error:

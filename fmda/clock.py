@@ -2,7 +2,6 @@
 
 import math
 import numbers
-import reprlib
 import statistics
 import sys
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fmda.errors import InputError
+from fmda.quoting import quoted
 from fmda.snapshot import Arrays, Snapshot
 
 _REMEMBERED = 9
@@ -62,5 +62,5 @@ def _as_seconds(time: object) -> float:
     except (TypeError, OverflowError):
         seconds = math.nan
     if not math.isfinite(seconds):
-        raise InputError(f"time must be a finite number of seconds; got {reprlib.repr(time)}")
+        raise InputError(f"time must be a finite number of seconds; got {quoted(time)}")
     return seconds

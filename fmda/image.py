@@ -1,13 +1,13 @@
 """Turn whatever a caller passes as a frame into the one layout that kernels read."""
 
 import math
-import reprlib
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fmda.errors import InputError
+from fmda.quoting import quoted
 from fmda.tracks import MAX_SIDE
 
 CHANNEL_ORDERS = {"rgb": (0, 1, 2), "bgr": (2, 1, 0)}
@@ -36,10 +36,10 @@ def as_frame(frame: Any) -> NDArray[Any]:
     """Return `frame` as an array of shape (h, w, 1, 3 or 4) without copying, or raise `InputError`."""
     try:
         array = np.asarray(frame)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"a frame must be an array of pixels: {error}") from None
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise InputError(f"a frame must be an array of pixels: {' '.join(str(error).split())}") from None
     if array.dtype.kind not in "buif" or array.ndim == 0:
-        raise InputError(f"a frame must be an array of numbers; got {reprlib.repr(frame)}")
+        raise InputError(f"a frame must be an array of numbers; got {quoted(frame)}")
     if array.ndim == 2:
         array = array[..., None]
     if array.ndim != 3 or array.shape[2] not in (1, 3, 4) or array.size == 0:
@@ -54,11 +54,11 @@ def as_frame(frame: Any) -> NDArray[Any]:
 def as_range(value: Any) -> Range:
     """Return `value` as a finite, rising pair of intensities, or raise `InputError`."""
     try:
-        low, high = (float(end) for end in value)
-    except (TypeError, ValueError):
+        low, high = np.asarray(value, np.float64).reshape(2).tolist()
+    except (TypeError, ValueError, OverflowError):
         low = high = math.nan
     if not (low < high and math.isfinite(high - low)):
-        raise InputError(f"intensity_range must be (low, high) with low < high; got {value!r}")
+        raise InputError(f"intensity_range must be (low, high) with low < high; got {quoted(value)}")
     return low, high
 
 
@@ -92,7 +92,7 @@ def to_bytes(frame: NDArray[Any], levels: Range | None) -> NDArray[np.uint8]:
     """Map `levels` to 0..255. NaN becomes black, as does everything while `levels` is None."""
     if levels is None:
         return np.zeros(frame.shape, np.uint8)
-    with np.errstate(over="ignore", invalid="ignore"):
+    with np.errstate(all="ignore"):
         scaled = np.subtract(frame, levels[0], dtype=np.result_type(frame.dtype, np.float32))
         scaled *= 255 / (levels[1] - levels[0])
     np.fmin(np.fmax(scaled, 0, out=scaled), 255, out=scaled)

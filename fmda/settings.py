@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 from fmda.errors import InputError
+from fmda.quoting import quoted
 
 
 def setting(default: Any, low: float = 0, high: float = 1e6, *, choices: tuple[str, ...] = ()) -> Any:
@@ -33,7 +34,7 @@ def _checked(name: str, value: Any, default: Any, limits: Mapping[str, Any]) -> 
         if is_number and not isinstance(value, bool) and limits["low"] <= value <= limits["high"]:
             return type(default)(value)
         wanted = f"{'a whole number' if whole else 'a number'} from {limits['low']} to {limits['high']}"
-    raise InputError(f"setting {name} must be {wanted}; got {value!r}")
+    raise InputError(f"setting {name} must be {wanted}; got {quoted(value)}")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,6 +52,6 @@ class Settings:
         names = [field.name for field in dataclasses.fields(cls)]
         for name in values:
             if name not in names:
-                nearest = difflib.get_close_matches(name.lower(), names, n=1, cutoff=0)[0]
+                nearest = difflib.get_close_matches(str(name).lower(), names, n=1, cutoff=0)[0]
                 raise InputError(f"{cls.__name__} has no setting {name!r}; the nearest is {nearest!r}")
         return cls(**values)

@@ -4,7 +4,6 @@ import dataclasses
 import math
 import numbers
 import os
-import reprlib
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +16,7 @@ from fmda.errors import InputError, UnknownIdError
 from fmda.image import CHANNEL_ORDERS, Image, as_frame, as_image, as_range, follow_range, to_bytes
 from fmda.methods import method_class
 from fmda.methods.base import Motion
+from fmda.quoting import quoted
 from fmda.settings import Settings
 from fmda.snapshot import Arrays, Snapshot, encoded, nested
 from fmda.tracks import MAX_SIDE, Box, State, Track, Tracks, as_box
@@ -64,16 +64,16 @@ class Tracker:
         implementation = method_class(method)
         config_class = implementation.config_class
         if config is not None and not isinstance(config, config_class):
-            raise InputError(f"method {method!r} takes a {config_class.__name__}; got {reprlib.repr(config)}")
+            raise InputError(f"method {method!r} takes a {config_class.__name__}; got {quoted(config)}")
         if not isinstance(channel_order, str) or channel_order.lower() not in CHANNEL_ORDERS:
-            raise InputError(f"channel_order must be 'rgb' or 'bgr'; got {channel_order!r}")
+            raise InputError(f"channel_order must be 'rgb' or 'bgr'; got {quoted(channel_order)}")
         self.method = method
         self.config = config or config_class()
         self.threads = _whole_number("threads", threads, 0, 1024)
         self.channel_order = channel_order.lower()
         self.intensity_range = None if intensity_range is None else as_range(intensity_range)
         self._random = np.random.default_rng(_whole_number("seed", seed, 0, 2**64))
-        self._method = implementation(self.config, self._random, self.threads or usable_cores())
+        self._method = implementation(self.config, self._random, thread_count(self.threads))
         self._lock = Turns()
         self._tracks: dict[int, Track] = {}
         self._next_id = 1
@@ -116,7 +116,7 @@ class Tracker:
             if len(self._tracks) >= MAX_TARGETS:
                 raise InputError(f"a tracker follows at most {MAX_TARGETS:,} targets")
             if label is not None and not isinstance(label, str):
-                raise InputError(f"label must be text; got {reprlib.repr(label)}")
+                raise InputError(f"label must be text; got {quoted(label)}")
             step_sizes = None if motion is None else _as_motion(motion)
             self._method.add(self._accept(pixels), id, start, step_sizes)
             self._tracks[id] = Track(id, start, 1.0, State.TRACKED, label)
@@ -176,7 +176,7 @@ class Tracker:
         """Return the arrays that `save`, pickling and copying all carry."""
         with self._lock:
             fields = dataclasses.fields(self._method.config_class)
-            own = {
+            own: Arrays = {
                 "options": encoded({name: getattr(self, name) for name in _SAVED_OPTIONS}),
                 "config": encoded({field.name: getattr(self.config, field.name) for field in fields}),
                 "next_id": np.array(self._next_id, np.int64),
@@ -196,7 +196,7 @@ class Tracker:
         checkpoint.check_version(arrays)
         saved = Snapshot(arrays)
         options = saved.decode("options", dict)
-        saved.require(options.keys() == set(_SAVED_OPTIONS), f"options are {reprlib.repr(list(options))}")
+        saved.require(options.keys() == set(_SAVED_OPTIONS), f"options are {quoted(list(options))}")
         config = method_class(options["method"]).config_class.from_mapping(saved.decode("config", dict))
         Tracker.__init__(self, config=config, **options)
         self._tracks = records.restore_tracks(saved.part("tracks"), MAX_TARGETS)
@@ -214,7 +214,7 @@ class Tracker:
 
     def _track(self, id: int) -> Track:
         if not _is_whole(id) or id not in self._tracks:
-            raise UnknownIdError(f"no target has id {reprlib.repr(id)}")
+            raise UnknownIdError(f"no target has id {quoted(id)}")
         return self._tracks[id]
 
     def _checked_frame(self, frame: ArrayLike) -> NDArray[Any]:
@@ -248,9 +248,10 @@ def warm_up(method: str = "joint", threads: int = 1) -> None:
     tracker.update(frame)
 
 
-def usable_cores() -> int:
-    """Return how many cores this process may run on, which a scheduler or container may restrict."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def thread_count(threads: int) -> int:
+    """Return `threads`, or for 0 the number of cores that this process may run on."""
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return threads or usable or 1
 
 
 def _is_whole(value: Any) -> bool:
@@ -260,7 +261,7 @@ def _is_whole(value: Any) -> bool:
 
 def _whole_number(name: str, value: Any, low: int, high: int) -> int:
     if not _is_whole(value) or not low <= int(value) <= high:
-        raise InputError(f"{name} must be a whole number from {low} to {high}; got {reprlib.repr(value)}")
+        raise InputError(f"{name} must be a whole number from {low} to {high}; got {quoted(value)}")
     return int(value)
 
 
@@ -278,5 +279,5 @@ def _as_motion(value: Any) -> Motion:
     except (TypeError, ValueError, OverflowError):
         x = y = w = h = -1.0
     if not all(0 <= step <= MAX_SIDE for step in (x, y, w, h)):
-        raise InputError(f"motion is four step sizes in pixels, for x, y, w, h; got {reprlib.repr(value)}")
+        raise InputError(f"motion is four step sizes in pixels, for x, y, w, h; got {quoted(value)}")
     return x, y, w, h
