@@ -1,19 +1,15 @@
 """The one place that decides how kernels are compiled, cached and run."""
 
+import contextlib
 import functools
-import hashlib
-import multiprocessing
-import os
-import re
-import threading
 import types
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
 
-from fmda._jit.cache import attach_cache
+from fmda._jit import pool
+from fmda._jit.cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -30,9 +26,6 @@ _OPTIONS = {
 _ONLY_PRANGE = dict.fromkeys(
     ("comprehension", "reduction", "inplace_binop", "setitem", "numpy", "stencil", "fusion"), False
 )
-
-_IMPORTING_PROCESS = os.getpid()
-_POOL_IN_USE = threading.Lock()
 
 
 def piece(function: Function) -> Function:
@@ -56,55 +49,27 @@ class Kernel:
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self.source = function
         functools.update_wrapper(self, function)
-
-    @functools.cached_property
-    def serial(self) -> Any:
-        return self._twin("serial", parallel=False)
-
-    @functools.cached_property
-    def parallel(self) -> Any:
-        return self._twin("parallel", parallel=dict(_ONLY_PRANGE))
+        self.source = function
+        self.serial = _twin(function, "serial", parallel=False)
+        self.parallel = _twin(function, "parallel", parallel=dict(_ONLY_PRANGE))
 
     def __call__(self, *arguments: Any, threads: int = 1) -> Any:
-        # OpenMP dies in a forked child, and workqueue aborts when two threads enter it.
-        if threads == 1 or not _owns_thread_pool() or not _POOL_IN_USE.acquire(blocking=False):
-            return self.serial(*arguments)
-        try:
-            before = numba.get_num_threads()
-            numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
-            try:
-                return self.parallel(*arguments)
-            finally:
-                numba.set_num_threads(before)
-        finally:
-            _POOL_IN_USE.release()
-
-    def _twin(self, name: str, parallel: object) -> Any:
-        source = self.source
-        twin = types.FunctionType(source.__code__, source.__globals__, source.__name__, source.__defaults__)
-        # Numba keys its cache on this name. Twins must not share an entry, and it notices no edit
-        # to a piece in another file, nor a change of bounds checking.
-        checked = "checked" if numba.config.BOUNDSCHECK else "fast"
-        twin.__qualname__ = f"{source.__name__}_{name}_{checked}_{_digest(Path(source.__code__.co_filename))}"
-        compiled = numba.njit(parallel=parallel, **_OPTIONS)(twin)
-        if not numba.config.DISABLE_JIT:
-            attach_cache(compiled)
-        return compiled
+        if threads > 1:
+            with pool.borrowed(threads) as granted:
+                if granted:
+                    return self.parallel(*arguments)
+        return self.serial(*arguments)
 
 
 kernel = Kernel
 
 
-def _owns_thread_pool() -> bool:
-    return os.getpid() == _IMPORTING_PROCESS and multiprocessing.parent_process() is None
-
-
-@functools.cache
-def _digest(path: Path) -> str:
-    """Hash a module's source together with that of every kernel module it imports."""
-    text = path.read_text(encoding="utf-8")
-    imported = re.findall(r"^from fmda\._jit\.(\w+) import", text, flags=re.MULTILINE)
-    text += "".join(_digest(Path(__file__).with_name(f"{name}.py")) for name in imported)
-    return hashlib.sha256(text.encode()).hexdigest()[:12]
+def _twin(source: Callable[..., Any], name: str, parallel: object) -> Any:
+    twin = types.FunctionType(source.__code__, source.__globals__, source.__name__, source.__defaults__)
+    # This names the machine code and its cache entry, which twins must not share.
+    twin.__qualname__ = f"{source.__name__}_{name}"
+    compiled = numba.njit(parallel=parallel, **_OPTIONS)(twin)
+    with contextlib.suppress(OSError):
+        compiled._cache = KernelCache(twin)
+    return compiled
