@@ -57,9 +57,9 @@ class Clock:
 
 def _as_seconds(time: object) -> float:
     try:
-        is_number = isinstance(time, numbers.Real) and not isinstance(time, bool)
+        is_number = isinstance(time, numbers.Real) and not isinstance(time, bool | np.timedelta64)
         seconds = float(time) if is_number else math.nan  # type: ignore[arg-type]
-    except (TypeError, OverflowError):
+    except OverflowError:
         seconds = math.nan
     if not math.isfinite(seconds):
         raise InputError(f"time must be a finite number of seconds; got {quoted(time)}")
