@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from fmda._jit.policy import kernel, leaf, piece
 from fmda._jit.rectified import rectify
 from fmda._jit.simd import LANES, load, splat, store, total, where_greater
-from fmda._jit.warp import Floats
+from fmda._jit.warp import Doubles, Floats
 
 Indices = NDArray[np.int64]
 
@@ -108,6 +108,24 @@ def code_samples(
         _code_group(
             atoms[part], gram[part], data, starts[first:last], offsets[part], sweeps, out[part, first:last]
         )
+
+
+@kernel
+def summarise_codes(codes: Floats, split: int, out: Doubles) -> None:
+    """Reduce the output of `code_samples` to `out` (n, parts, 3).
+
+    The three are the sum of the coefficients before `split`, the sum of the rest, and the error's root.
+    """
+    parts, count, width = codes.shape
+    for part in range(parts):
+        for sample in range(count):
+            before = after = np.float32(0)
+            for atom in range(split):
+                before += codes[part, sample, atom]
+            for atom in range(split, width - 1):
+                after += codes[part, sample, atom]
+            out[sample, part, 0], out[sample, part, 1] = before, after
+            out[sample, part, 2] = np.sqrt(codes[part, sample, width - 1])
 
 
 @leaf

@@ -1,23 +1,92 @@
-"""The observation model (19) and the second-order entropy (20) of Deng et al. (2014), straight from a frame."""
+"""Judge boxes straight from a frame: the error (19) and entropy (20) of Deng et al. (2014), and likeness."""
 
 import numpy as np
 from numba import prange
 
-from fmda._jit.features import box_features
-from fmda._jit.policy import kernel, piece
-from fmda._jit.project import Basis, embedded_distance
+from fmda._jit.features import patch_features
+from fmda._jit.policy import kernel, leaf, piece
+from fmda._jit.project import Basis, Shape, embedded_distance, energy, mode_product
+from fmda._jit.simd import LANES, load, splat, sqrt, store, total
 from fmda._jit.warp import Doubles, Floats, Order, Pixels, crop
 
 _LEVELS = 256
+_FLAT_VARIANCE = 1e-7
+
+
+@leaf
+def _differences(patch: Floats, gain: float, centre: Floats, out: Floats) -> float:
+    """Set `out` to the features of `patch` less `centre` in one pass, and return its energy."""
+    rows, _, columns = centre.shape
+    width, scale = patch.shape[2], splat(gain)
+    result = 0.0
+    for line in range(3 * rows):
+        squares = splat(0)
+        for column in range(0, columns, LANES):
+            middle, at = (line + 3) * width + column + 1, 4 * line * columns + column
+            across = scale * (load(patch, middle + 1) - load(patch, middle - 1))
+            down = scale * (load(patch, middle + 3 * width) - load(patch, middle - 3 * width))
+            a = load(patch, middle) - load(centre, at)
+            b = across - load(centre, at + columns)
+            c = down - load(centre, at + 2 * columns)
+            d = sqrt(across * across + down * down) - load(centre, at + 3 * columns)
+            store(out, at, a)
+            store(out, at + columns, b)
+            store(out, at + 2 * columns, c)
+            store(out, at + 3 * columns, d)
+            squares += (a * a + b * b) + (c * c + d * d)
+        result += total(squares)
+    return result
+
+
+@leaf
+def _energy_along_columns(tensor: Floats, columns: int, directions: Floats, count: int) -> float:
+    """Return the energy along `count` directions of a flat tensor's last mode, four lines at a time."""
+    result = np.float32(0)
+    for line in range(0, len(tensor), 4 * columns):
+        for direction in range(0, count * columns, columns):
+            a = b = c = d = splat(0)
+            for column in range(0, columns, LANES):
+                weights, at = load(directions, direction + column), line + column
+                a, b = a + weights * load(tensor, at), b + weights * load(tensor, at + columns)
+                c += weights * load(tensor, at + 2 * columns)
+                d += weights * load(tensor, at + 3 * columns)
+            result += total(a) ** 2 + total(b) ** 2 + total(c) ** 2 + total(d) ** 2
+    return float(result)
+
+
+@piece
+def _dropped_energy(tensor: Floats, shape: Shape, basis: Basis) -> float:
+    """Return the energy that the last two modes drop from a flat tensor: each one's, less what both do."""
+    directions, counts, _ = basis
+    rows, _, columns = shape
+    lost = _energy_along_columns(tensor, columns, directions[2], counts[2])
+    if counts[1]:
+        # Zeros fill the last group of four lines.
+        amounts = np.zeros((rows * counts[1] + 3) // 4 * 4 * columns, np.float32)
+        mode_product(tensor, shape, directions[1], counts[1], amounts)
+        lost += energy(amounts) - _energy_along_columns(amounts, columns, directions[2], counts[2])
+    return lost
 
 
 @piece
 def _particle_error(
     pixels: Pixels, order: Order, box: Doubles, gain: float, centre: Floats, basis: Basis
 ) -> float:
+    rows, channels, columns = centre.shape
+    directions, counts, dropped = basis
+    patch = crop(pixels, order, box, rows, columns, np.int64(1))
     tensor = np.empty_like(centre)
-    box_features(pixels, order, box, gain, tensor)
-    return embedded_distance(tensor.reshape(-1), centre.reshape(-1), centre.shape, basis)
+    values = tensor.reshape(-1)
+    if columns % LANES or not dropped.all():
+        patch_features(patch, gain, tensor)
+        return embedded_distance(values, centre.reshape(-1), centre.shape, basis)
+    # The usual case, whole vectors and few dropped directions, needs energies but no projected tensor.
+    kept = _differences(patch, gain, centre, tensor) - _dropped_energy(values, centre.shape, basis)
+    if counts[0]:
+        amounts = np.empty(counts[0] * channels * columns, np.float32)
+        mode_product(values, (np.int64(1), rows, channels * columns), directions[0], counts[0], amounts)
+        kept -= energy(amounts) - _dropped_energy(amounts, (counts[0], channels, columns), basis)
+    return np.sqrt(max(kept, 0.0))
 
 
 @kernel
@@ -67,3 +136,27 @@ def second_order_entropies(
     """
     for index in prange(len(boxes)):
         out[index] = _entropy(pixels, order, boxes[index], rows, columns)
+
+
+@kernel
+def likeness(first: Floats, second: Floats) -> float:
+    """Return the correlation of two patches (rows, channels, columns), with each channel's mean removed.
+
+    It measures shared structure, so it is 0 for a flat patch of any colour.
+    """
+    rows, channels, columns = first.shape
+    count = rows * columns
+    ab = aa = bb = 0.0
+    for channel in range(channels):
+        # Counting from the first entry makes a flat channel exactly zero.
+        origin_a, origin_b = first[0, channel, 0], second[0, channel, 0]
+        sum_a = sum_b = sum_ab = sum_aa = sum_bb = np.float32(0)
+        for row in range(rows):
+            for column in range(columns):
+                a, b = first[row, channel, column] - origin_a, second[row, channel, column] - origin_b
+                sum_a, sum_b = sum_a + a, sum_b + b
+                sum_ab, sum_aa, sum_bb = sum_ab + a * b, sum_aa + a * a, sum_bb + b * b
+        ab += sum_ab - sum_a * sum_b / count
+        aa += sum_aa - sum_a * sum_a / count
+        bb += sum_bb - sum_b * sum_b / count
+    return min(ab / np.sqrt(aa * bb), 1.0) if min(aa, bb) > _FLAT_VARIANCE * first.size else 0.0

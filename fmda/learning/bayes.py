@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from fmda.snapshot import Arrays, Snapshot
 
 Doubles = NDArray[np.float64]
+Polynomial = tuple[Doubles, Doubles, float]
 
 # A feature that has barely varied so far must not outvote all the others.
-_VARIANCE_FLOOR_SHARE = 0.02
+_VARIANCE_FLOOR_SHARE = 0.04
 _TINY = 1e-9
 _LARGEST_FEATURE = 1e9
 
@@ -23,6 +24,7 @@ class NaiveBayes:
     means: Doubles
     squares: Doubles
     lessons: int = 0
+    _ratio: Polynomial | None = None
 
     @classmethod
     def untrained(cls, features: int) -> Self:
@@ -32,21 +34,28 @@ class NaiveBayes:
     def learn(self, objects: Doubles, backgrounds: Doubles, rate: float) -> None:
         """Blend in examples (n, features) of each class by `rate`; the first lessons count equally."""
         self.lessons += 1
+        self._ratio = None
         rate = max(rate, 1 / self.lessons)
         for row, examples in enumerate((objects, backgrounds)):
-            self.means[row] += rate * (examples.mean(axis=0) - self.means[row])
-            self.squares[row] += rate * (np.square(examples).mean(axis=0) - self.squares[row])
+            share = rate / len(examples)
+            self.means[row] = (1 - rate) * self.means[row] + share * np.einsum("nf->f", examples)
+            self.squares[row] = (1 - rate) * self.squares[row] + share * np.einsum(
+                "nf,nf->f", examples, examples
+            )
 
     def confidences(self, features: Doubles) -> Doubles:
-        """Return each row's log-likelihood ratio, scaled to 0 at the background's mean and 1 at the object's."""
+        """Return each row's log-likelihood ratio, scaled so that the two classes' means score 1 and 0."""
+        quadratic, linear, constant = self._ratio = self._ratio or self._polynomial()
+        return np.einsum("nf,nf->n", features, features * quadratic + linear) + constant
+
+    def _polynomial(self) -> Polynomial:
         variances = np.maximum(self.squares - self.means**2, 0)
-        variances += _VARIANCE_FLOOR_SHARE * 2 * variances.mean() + _TINY
-        rows = np.concatenate([self.means, features])
-        # The ratio is quadratic in each feature; its constant cancels in the scaling.
+        variances += _VARIANCE_FLOOR_SHARE * variances.sum() / variances.size + _TINY
         quadratic = 1 / variances[1] - 1 / variances[0]
         linear = 2 * (self.means[0] / variances[0] - self.means[1] / variances[1])
-        ratios = np.einsum("nf,nf->n", rows, rows * quadratic + linear)
-        return (ratios[2:] - ratios[1]) / (abs(ratios[0] - ratios[1]) + _TINY)
+        at_object, at_background = (self.means * (self.means * quadratic + linear)).sum(axis=1).tolist()
+        span = abs(at_object - at_background) + _TINY
+        return quadratic / span, linear / span, -at_background / span
 
     def snapshot(self) -> Arrays:
         """Return what `restore` needs."""

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fmda._jit.nmf import Indices
+from fmda._jit.nmf import Indices, summarise_codes
+from fmda._jit.particles import likeness
 from fmda._jit.rectified import CHANNELS, describe_boxes
 from fmda.image import Image
 from fmda.learning.bayes import NaiveBayes
@@ -24,7 +25,6 @@ from fmda.methods.particles import (
     Target,
     around,
     centre,
-    likeness,
     scale,
     usable_sizes,
 )
@@ -48,6 +48,7 @@ _FIRST_OBJECTS, _FIRST_JITTER = 12, 0.02
 _TAUGHT_RATE = 0.5
 _FEATURES_A_PART = 3
 _ANCHOR = 0.1
+_VISIBLE_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ class InmfConfig(ParticleConfig):
     object_rate: float = setting(0.04, 0, 1)
     background_rate: float = setting(0.1, 0, 1)
     classifier_rate: float = setting(0.05, 0, 1)
-    sweeps: int = setting(10, 1, 1000)
+    sweeps: int = setting(20, 1, 1000)
     particles: int = setting(24, 1, 1000)
     step: float = setting(0.27, 0, 10)
     size_step: float = setting(0.03, 0, 0.5)
@@ -101,6 +102,9 @@ class InmfModel:
     classifier: NaiveBayes
     template: Floats
     first: Floats
+
+    def likeness(self, patch: Floats) -> float:
+        return likeness(patch.reshape(-1, CHANNELS, 1), self.template.reshape(-1, CHANNELS, 1))
 
     def snapshot(self) -> Arrays:
         return (
@@ -143,6 +147,12 @@ def _far(shifts: Indices, grid: Grid) -> Indices:
     return np.flatnonzero(distances >= min(_BACKGROUND_SHIFT, distances.max()))
 
 
+def _motion_cost(shifts: Indices, reach: Doubles, prior: float) -> Doubles:
+    """Return what each shift pays for its length: `prior` at `reach`, and infinity beyond it on an axis."""
+    across, down = np.square(shifts.T / (reach[:, None] + 0.5))
+    return np.where(np.maximum(across, down) <= 1, prior * (across + down), np.inf)
+
+
 class InmfMethod(ParticleMethod[InmfModel]):
     """Codes candidates over object and background dictionaries, and lets naive Bayes pick among them."""
 
@@ -178,45 +188,44 @@ class InmfMethod(ParticleMethod[InmfModel]):
         model.backgrounds.learn(backgrounds, _TAUGHT_RATE)
         model.template += _TAUGHT_RATE * (patches[0] - model.template)
         self._classify_examples(model, patches, window.pick(far), _TAUGHT_RATE)
-        return likeness(patches[0], model.template)
+        return model.likeness(patches[0])
 
     def search(self, image: Image, target: Target[InmfModel], spread: Doubles, steps: float) -> Sighting:
-        model, size = target.model, target.box[2:]
+        config, model, size = self.config, target.model, target.box[2:]
+        grid, patch_size = model.grid, size * model.context
         expected = centre(target.box) + _VELOCITY_TRUST * steps * target.velocity
-        cell = size * model.context / (model.grid.columns, model.grid.rows)
+        cell = patch_size / (grid.columns, grid.rows)
         reach = _REACH * spread[:2] / cell
 
         # Every whole-cell shift is a candidate, and they all share one warp.
-        window, shifts = self._window(image, expected, size * model.context, model.grid, reach)
+        window, shifts = self._window(image, expected, patch_size, grid, reach)
         features = self._features(model, window)
         confidences = model.classifier.confidences(features)
-        strain = np.square(shifts / np.maximum(reach, 1e-3))
-        allowed = strain.max(axis=1) <= 1.2
-        best = np.argmax(
-            np.where(allowed, confidences - self.config.motion_prior * strain.sum(axis=1), -np.inf)
-        )
+        best = shifts[np.argmax(confidences - _motion_cost(shifts, reach, config.motion_prior))]
 
+        # Around the best of them, each candidate has a warp of its own.
         fine_spread = np.concatenate([np.minimum(_FINE_STEP * cell, spread[:2]), spread[2:]])
-        centres, sizes = self._particles(
-            expected + shifts[best] * cell, size, fine_spread, self.config.particles
-        )
-        patches = self._describe(image, around(centres, sizes * model.context), *model.grid[:2])
-        fine_features = self._features(model, _as_samples(patches, model.grid))
-        fine = model.classifier.confidences(fine_features)
-        top = np.argsort(-fine, kind="stable")[:_AVERAGED]
+        centres, sizes = self._particles(expected + best * cell, size, fine_spread, config.particles)
+        patches = self._describe(image, around(centres, sizes * model.context), grid.rows, grid.columns)
+        fine_features = self._features(model, _as_samples(patches, grid))
+        top = np.argsort(-model.classifier.confidences(fine_features), kind="stable")[:_AVERAGED]
+        box = around(centres[top].mean(axis=0), sizes[top].mean(axis=0))
 
-        far = _far(shifts - shifts[best], model.grid)
-        hard = far[np.argsort(-confidences[far], kind="stable")[:_HARD_BACKGROUNDS]]
-        backgrounds = window.pick(hard[self.random.integers(len(hard), size=_LEARNED_BACKGROUNDS)])
+        far = _far(shifts - best, grid)
+        hardest = far[np.argsort(-confidences[far], kind="stable")[:_HARD_BACKGROUNDS]]
+        backgrounds = window.pick(hardest[self.random.integers(len(hardest), size=_LEARNED_BACKGROUNDS)])
         evidence = Evidence(patches[top[0]].copy(), backgrounds, fine_features[top], features[far])
-        box = around(centres[top].mean(axis=0), usable_sizes(sizes[top].mean(axis=0)))
-        self.last = fine[top[0]]
-        return Sighting(box, likeness(evidence.patch, model.template), evidence)
+        return Sighting(box, model.likeness(evidence.patch), evidence)
 
     def learn(self, image: Image, target: Target[InmfModel], sighting: Sighting) -> None:
         config, model = self.config, target.model
         evidence: Evidence = sighting.evidence
         anchored = evidence.patch + _ANCHOR * (model.first - evidence.patch)
+        # A block that the object's atoms explain poorly may be hidden, and keeps what it knows.
+        usual, background = model.classifier.means[:, ::_FEATURES_A_PART]
+        amounts = evidence.object_features[0, ::_FEATURES_A_PART]
+        hidden = _layout(model.grid, 0, 0)[2][amounts < background + _VISIBLE_SHARE * (usual - background)]
+        anchored.reshape(-1, CHANNELS)[hidden] = model.template.reshape(-1, CHANNELS)[hidden]
         model.objects.learn(_as_samples(anchored[None], model.grid), config.object_rate)
         model.backgrounds.learn(evidence.backgrounds, config.background_rate)
         model.classifier.learn(evidence.object_features, evidence.background_features, config.classifier_rate)
@@ -274,10 +283,10 @@ class InmfMethod(ParticleMethod[InmfModel]):
     def _features(self, model: InmfModel, samples: Samples) -> Doubles:
         """Return, for each patch and block, how much is object, how much background, and what is left."""
         atoms = np.concatenate([model.objects.atoms, model.backgrounds.atoms], axis=1)
-        codes = code(atoms, samples, self.config.sweeps, self.threads).T
-        split = self.config.object_atoms
-        features = np.stack([codes[:split].sum(axis=0), codes[split:-1].sum(axis=0), np.sqrt(codes[-1])], 1)
-        return features.reshape(len(features), -1).astype(np.float64)
+        codes = code(atoms, samples, self.config.sweeps, self.threads)
+        features = np.empty((len(samples.starts), len(atoms), _FEATURES_A_PART))
+        summarise_codes(codes, self.config.object_atoms, features)
+        return features.reshape(len(features), -1)
 
     def _examples(
         self, image: Image, box: Doubles, grid: Grid, context: Doubles

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fmda._jit.features import CHANNELS
-from fmda._jit.particles import particle_errors, second_order_entropies
+from fmda._jit.particles import likeness, particle_errors, second_order_entropies
 from fmda._jit.project import Basis
 from fmda.errors import InputError
 from fmda.image import Image
@@ -21,7 +21,6 @@ from fmda.methods.particles import (
     Sighting,
     Target,
     centre,
-    likeness,
     scale,
     usable_sizes,
 )
@@ -61,7 +60,7 @@ class PaperConfig(Analysis, ParticleConfig):
     capacity: int = setting(20, 2, 256)
     gate: str = setting("argued", choices=("argued", "printed"))
     tolerance: float = setting(1.2, 0, 1000)
-    rivals: int = setting(8, 0, 32)
+    rivals: int = setting(4, 0, 32)
     project: bool = setting(True)
     coast: bool = setting(True)
 
@@ -141,7 +140,7 @@ class PaperMethod(ParticleMethod[PaperModel]):
         )
         best = errors.argmin()
         tensor = self._tensors(image, boxes[best])[0]
-        return Sighting(boxes[best].copy(), _likeness(tensor, model), (tensor, float(errors[best])))
+        return Sighting(boxes[best].copy(), likeness(tensor, model.reference), (tensor, float(errors[best])))
 
     def learn(self, image: Image, target: Target[PaperModel], sighting: Sighting) -> None:
         """Steps 3 and 4 during template matching, and step 8 after it."""
@@ -168,7 +167,7 @@ class PaperMethod(ParticleMethod[PaperModel]):
         target.model.gate.entropy = self._entropy(image, target.box)
         self._admit(target.model, tensor)
         self._analyse(image, target)
-        return _likeness(tensor, target.model)
+        return likeness(tensor, target.model.reference)
 
     def restore_model(self, saved: Snapshot) -> PaperModel:
         shape = self.config.shape
@@ -202,7 +201,3 @@ class PaperMethod(ParticleMethod[PaperModel]):
         out = np.empty(1)
         second_order_entropies(*image, box[None], *self.config.patch, out)
         return float(out[0])
-
-
-def _likeness(tensor: Floats, model: PaperModel) -> float:
-    return likeness(tensor.swapaxes(1, 2), model.reference.swapaxes(1, 2))

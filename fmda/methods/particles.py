@@ -13,7 +13,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fmda.image import Image
-from fmda.learning.tensors import Floats
 from fmda.methods.base import Estimate, Method, Motion
 from fmda.overlap import overlap_ratio
 from fmda.settings import Settings, setting
@@ -25,15 +24,14 @@ Doubles = NDArray[np.float64]
 _SMALLEST_SIDE = 1.0
 _SMALLEST_SCALE = 10.0  # px. A tiny object moves farther than its size suggests.
 _FARTHEST = 4.0 * MAX_BOX_SIDE
-_VELOCITY_RATE = 0.3
-_COASTING_DRAG = 0.9
+_VELOCITY_RATE = 0.2
+_COASTING_DRAG = 0.95
 _USUAL_RATE = 0.2
 _FIRST_USUAL = 0.85
 _LEAST_USUAL = 0.45
-_RESUMING_SHARE = 0.2
+_RESUMING_SHARE = 0.3
 _PLAUSIBLE_SHARE, _PLAUSIBLE_FRAMES = 0.5, 10
 _SEEN_IN_VIEW, _LEARNED_IN_VIEW = 0.45, 0.85
-_FLAT_VARIANCE = 1e-7
 _SHARED_OVERLAP = 0.6
 _WAITING_BEYOND = 0.25  # How far, in box sides, the centre of a target that has left waits beyond the edge.
 
@@ -98,17 +96,6 @@ def usable_sizes(sizes: Doubles) -> Doubles:
 def scale(box: Doubles) -> float:
     """Return √(w·h), the unit of default step sizes, but no less than 10 px."""
     return max(math.sqrt(box[2] * box[3]), _SMALLEST_SCALE)
-
-
-def likeness(first: Floats, second: Floats) -> float:
-    """Return the correlation of two patches (rows, columns, channels), with each channel's mean removed.
-
-    It measures shared structure, so it is 0 for a flat patch of any colour.
-    """
-    count = first.shape[0] * first.shape[1]
-    a, b = (patch - np.einsum("ijc->c", patch) / count for patch in (first, second))
-    ab, aa, bb = (float(np.einsum("ijc,ijc->", *pair)) for pair in ((a, b), (a, a), (b, b)))
-    return ab / math.sqrt(aa * bb) if min(aa, bb) > _FLAT_VARIANCE * first.size else 0.0
 
 
 def _outmatched(boxes: Doubles, scores: Doubles) -> list[bool]:
