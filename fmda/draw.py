@@ -17,7 +17,7 @@ Pixels = NDArray[np.uint8]
 Colour = tuple[int, ...]
 
 _GOLDEN_TURN = 40503  # of 65536: consecutive ids get hues that are far apart
-_PIXELS_PER_LINE_WIDTH = 320
+_PIXELS_PER_LINE_WIDTH = 400
 _DASH_LINE_WIDTHS = 3
 _MOST_TRAIL_DOTS = 32
 _MOST_LABEL_LETTERS = 24
@@ -36,7 +36,9 @@ def draw_tracks(frame: ArrayLike, tracks: Iterable[Track], *, channel_order: str
 def colour_of(id: int) -> Colour:
     """Return the red, green and blue, from 0 to 255, that this id has in every picture."""
     hue = (int(id) * _GOLDEN_TURN + 33000) % 65536 / 65536
-    return tuple(round(255 * level) for level in colorsys.hsv_to_rgb(hue, 0.55 if id % 3 == 0 else 0.75, 1))
+    # Blues are paler, or black would not show on them.
+    saturation = (0.6 if id % 3 == 0 else 0.85) * (0.7 if 0.6 < hue < 0.8 else 1)
+    return tuple(round(255 * level) for level in colorsys.hsv_to_rgb(hue, saturation, 1))
 
 
 class Overlay:
@@ -57,7 +59,7 @@ class Overlay:
         """Return the picture, uint8 of shape (h, w, 3). `copy=False` allows drawing on `frame` itself."""
         picture = self._picture(frame, copy)
         canvas = picture.view(_PIXEL)[..., 0]
-        line = max(1, round(min(canvas.shape) / _PIXELS_PER_LINE_WIDTH + 0.4))
+        line = round(min(canvas.shape) / _PIXELS_PER_LINE_WIDTH + 1)
         shown = [track for track in tracks if track.state != State.OUTSIDE]
         if self._trails.maxlen:
             self._draw_trails(canvas, [track for track in shown if track.state in PRESENT], line)
@@ -92,9 +94,8 @@ class Overlay:
         inks = np.frombuffer(b"".join(_ink(id, self._order) for id in feet), _PIXEL)
         places = ((y * width + x)[inside][:, None] + square).ravel()
         self._trails.append((places, inks.repeat(inside.sum(axis=1) * square.size)))
-        flat = canvas.reshape(-1)
         for places, inks in self._trails:
-            flat[places] = inks
+            canvas.put(places, inks)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -133,7 +134,7 @@ def _tag(text: str, ink: bytes, seen: bool, line: int) -> NDArray[Any]:
     from PIL import Image, ImageDraw, ImageFont
 
     text = " ".join(text.split())
-    font = ImageFont.load_default(7 + 4 * line)
+    font = ImageFont.load_default(5 + 5 * line)
     _, top, right, bottom = map(round, font.getbbox(text))
     margin = line + 1
     paper, pen = (tuple(ink), (0, 0, 0)) if seen else ((0, 0, 0), tuple(ink))

@@ -180,8 +180,10 @@ def _run(job: Job, options: dict[str, Any], _unique: str) -> dict[str, Any]:
     check_outputs([job.output], inputs.values())
     if job.boxes is None and job.detections is None:
         raise InputError("there is nothing to track: the job has neither boxes nor detections")
-    boxes = annotation_file(inputs["boxes"]) if "boxes" in inputs else as_starts(job.boxes, job.start)
-    files = [*inputs.values(), *([boxes] if "boxes" in inputs else [])]
+    if "boxes" in inputs:
+        inputs["boxes"] = annotation_file(inputs["boxes"])
+    boxes = inputs.get("boxes") or as_starts(job.boxes, job.start)
+    files = list(inputs.values())
     files += open_clip(job.source).files if os.path.isdir(job.source) else ()
     recipe = dataclasses.replace(job, boxes=boxes, detections=_name_of(job.detections))
     receipt = Receipt(job.output, repr((recipe, sorted(options.items()))), files)

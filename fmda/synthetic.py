@@ -116,8 +116,8 @@ class Scene:
         self._brightest = 255 - 2 * noise
         random = np.random.default_rng(seed)
         width, height = size
-        ground = 14 * _texture(random, _GROUND_SIDE // 2, 1.3) + (132, 136, 122)
-        ground = self._bytes(ground).repeat(2, axis=0).repeat(2, axis=1)
+        ground = self._bytes(14 * _texture(random, _GROUND_SIDE // 2, 1.3) + (132, 136, 122))
+        ground = ground.repeat(2, axis=0).repeat(2, axis=1)
         self._ground = np.pad(ground, ((0, height), (0, width), (0, 0)), mode="wrap")
         self._noise = random.integers(0, 2 * noise + 1, height * width * 3 + _NOISE_SHIFTS, np.uint8)
         self._walls = [(np.rint(wall[:2]), self._bricks(round(wall[2]), round(wall[3]))) for wall in walls]
@@ -161,7 +161,7 @@ class Scene:
 
     def tracks(self, index: int) -> Tracks:
         """Return the truth on frame `index`. Scores are visibilities; under a half is occluded."""
-        tracks = []
+        tracks: list[Track] = []
         for row, share in zip(self.boxes(index).tolist(), self.visibility(index).tolist(), strict=True):
             box = Box(*row)
             state = State.TRACKED if share >= _VISIBLE_SHARE else State.OCCLUDED

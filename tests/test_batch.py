@@ -93,6 +93,9 @@ def test_the_table_is_read_as_people_save_it(tmp_path):
     Path("jobs.csv").write_text("source,output,start\na.mp4,a.csv,1\nb.mp4,b.csv,soon\n")
     with pytest.raises(fmda.InputError, match=r"line 3.*'soon'"):
         read_jobs("jobs.csv")
+    Path("jobs.csv").write_text("source,output,notes,detection\na.mp4,a.csv,rain,det.txt\n")
+    with pytest.raises(fmda.InputError, match="'detection'; write 'detections'"):
+        read_jobs("jobs.csv")
 
 
 def test_the_command_reports_each_failure_and_skips_on_a_rerun(capsys):

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import difflib
 import os
 import re
 from collections import Counter
@@ -15,12 +16,14 @@ from tqdm import tqdm
 from fmda.cli import BAD_INPUT, describe, options, say
 from fmda.cli.progress import load_kernels
 from fmda.errors import FileError, FmdaError, InputError
-from fmda.io.table import read_records
+from fmda.io.table import Table, plain_name, read_records
+from fmda.io.text import open_text
 from fmda.jobs import Job, outcomes_as_they_come
 
 _REQUIRED = ("source", "output")
 _FILES = ("boxes", "detections")
 _NUMBERS = {"detect_every": 1, "start": 0, "stop": 1}  # with the least value of each
+_MISSPELT = 0.75
 _CONNECT_SECONDS = 10
 
 
@@ -65,6 +68,7 @@ def run(args: argparse.Namespace) -> int:
 
 def read_jobs(path: str) -> list[Job]:
     """Read a table of jobs, whose paths are relative to the table."""
+    _refuse_misspelt_columns(path)
     jobs = []
     for line, cells in read_records(path, _REQUIRED, (*_FILES, *_NUMBERS)):
         try:
@@ -79,10 +83,23 @@ def read_jobs(path: str) -> list[Job]:
     return jobs
 
 
+def _refuse_misspelt_columns(path: str) -> None:
+    """A column of notes is passed over, but one named "detection" was meant to be used."""
+    known = {plain_name(name): name for name in (*_REQUIRED, *_FILES, *_NUMBERS)}
+    with open_text(path) as file:
+        table = Table(file, lambda names: set(_REQUIRED) <= set(names))
+    for name in table.names:
+        nearest = difflib.get_close_matches(name, known, n=1, cutoff=_MISSPELT)
+        if nearest and nearest[0] not in table.names:
+            raise file.error(table.line, f"no column is called {name!r}; write {known[nearest[0]]!r}")
+
+
 def _value(name: str, text: str, folder: Path) -> Any:
     if name in _NUMBERS:
-        # Spreadsheets and data frames write 5 as 5.0 in a column that has gaps.
-        return options.whole_number(_NUMBERS[name])(re.sub(r"[.,]00?$", "", text))
+        # Spreadsheets and data frames write 5 as 5.0 or 5E+00.
+        if re.fullmatch(r"\d+[.,]00?|\d([.,]\d+)?[eE]\+?\d\d?", text):
+            text = f"{float(text.replace(',', '.')):.15g}"
+        return options.whole_number(_NUMBERS[name])(text)
     if name == "boxes" and re.fullmatch(r"[-+\d\s.,;()\[\]]+", text) and not os.path.exists(folder / text):
         return options.typed_boxes(text)
     if "\0" in text:

@@ -9,6 +9,7 @@ from pathlib import Path
 from fmda.errors import FileError, InputError
 from fmda.io.clip import Clip, Frame, Frames
 from fmda.io.images import SUFFIXES, read_image
+from fmda.io.text import open_text
 
 _IMAGE_FOLDERS = ("img1", "img", "color")
 # MOT's and VOT's descriptions of a sequence. Both are lines of name=value.
@@ -27,7 +28,8 @@ def open_folder(folder: Path) -> Clip:
     inner = [entries[name] for name in (named, *_IMAGE_FOLDERS) if name in entries and entries[name].is_dir()]
     files = next(filter(None, map(_frame_files, [*inner, folder])), None)
     if not files:
-        raise FileError(f"{folder} holds no images, nor a folder of them named {', '.join(_IMAGE_FOLDERS)}")
+        names = repr(named) if named else ", ".join(_IMAGE_FOLDERS)
+        raise FileError(f"{folder} holds no images, nor a folder of them named {names}")
     rate = next((_rate(*settings[name]) for name in _RATE_NAMES if name in settings), None)
     return Clip(str(folder), (*files, *described), functools.partial(_read, files, rate), len(files), rate)
 
@@ -65,11 +67,8 @@ def _natural_order(path: Path) -> tuple[str | int, ...]:
 
 def _settings(path: Path) -> dict[str, tuple[str, str]]:
     """Map each lower-case name to where it stands and its value."""
-    try:
-        lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
-    except OSError as error:
-        raise FileError(f"cannot read {path}: {error.strerror}") from None
-    matches = (re.match(r"\s*(\w+)\s*[=:]([^;#]*)", line) for line in lines)
+    with open_text(path) as file:
+        matches = [re.match(r"\s*(\w+)\s*[=:]([^;#]*)", line) for line in file.lines()]
     return {
         match[1].lower(): (f"{path}, line {number}", match[2].strip().strip("\"'"))
         for number, match in enumerate(matches, 1)
