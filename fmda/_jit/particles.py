@@ -139,14 +139,15 @@ def second_order_entropies(
 
 
 @kernel
-def likeness(first: Floats, second: Floats) -> float:
+def likeness(first: Floats, second: Floats, mean_weight: float) -> float:
     """Return the correlation of two patches (rows, channels, columns), with each channel's mean removed.
 
-    It measures shared structure, so it is 0 for a flat patch of any colour.
+    It is 0 for a flat patch of any colour. The squared distance between the two patches' means,
+    times `mean_weight`, is added to the denominator, as in Lin's concordance.
     """
     rows, channels, columns = first.shape
     count = rows * columns
-    ab = aa = bb = 0.0
+    ab = aa = bb = apart = 0.0
     for channel in range(channels):
         # Counting from the first entry makes a flat channel exactly zero.
         origin_a, origin_b = first[0, channel, 0], second[0, channel, 0]
@@ -159,4 +160,7 @@ def likeness(first: Floats, second: Floats) -> float:
         ab += sum_ab - sum_a * sum_b / count
         aa += sum_aa - sum_a * sum_a / count
         bb += sum_bb - sum_b * sum_b / count
-    return min(ab / np.sqrt(aa * bb), 1.0) if min(aa, bb) > _FLAT_VARIANCE * first.size else 0.0
+        apart += count * (origin_a - origin_b + (sum_a - sum_b) / count) ** 2
+    if min(aa, bb) <= _FLAT_VARIANCE * first.size:
+        return 0.0
+    return min(ab / (np.sqrt(aa * bb) + mean_weight * apart), 1.0)

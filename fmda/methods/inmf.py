@@ -48,7 +48,7 @@ _FIRST_OBJECTS, _FIRST_JITTER = 12, 0.02
 _TAUGHT_RATE = 0.5
 _FEATURES_A_PART = 3
 _ANCHOR = 0.1
-_VISIBLE_SHARE = 0.5
+_VISIBLE_SHARE = 0.4
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,7 @@ class InmfModel:
     first: Floats
 
     def likeness(self, patch: Floats) -> float:
-        return likeness(patch.reshape(-1, CHANNELS, 1), self.template.reshape(-1, CHANNELS, 1))
+        return likeness(patch.reshape(-1, CHANNELS, 1), self.template.reshape(-1, CHANNELS, 1), 0.0)
 
     def snapshot(self) -> Arrays:
         return (

@@ -31,6 +31,7 @@ from fmda.snapshot import Arrays, Snapshot, nested
 _MODES = (0, 2, 1)
 _NO_PROJECTION: Basis = (np.zeros((3, 0), np.float32), np.zeros(3, np.int64), np.ones(3, np.bool_))
 _SURROUNDINGS = np.array([(x, y) for x in (-0.5, 0, 0.5) for y in (-0.5, 0, 0.5) if x or y])
+_MEAN_WEIGHT = 0.5
 _MOST_STORED_VALUES = 2**23
 
 
@@ -60,7 +61,7 @@ class PaperConfig(Analysis, ParticleConfig):
     capacity: int = setting(20, 2, 256)
     gate: str = setting("argued", choices=("argued", "printed"))
     tolerance: float = setting(1.2, 0, 1000)
-    rivals: int = setting(4, 0, 32)
+    rivals: int = setting(4, 0, 16)
     project: bool = setting(True)
     coast: bool = setting(True)
 
@@ -91,6 +92,10 @@ class PaperModel:
     def reference(self) -> Floats:
         """What candidates are compared with: the first tensor, and later the weighted centre."""
         return self.discriminant.centre if self.discriminant else self.submanifold.samples[0]
+
+    def likeness(self, tensor: Floats) -> float:
+        # Colour dominates these features, and by correlation alone one dark blob is much like another.
+        return likeness(tensor, self.reference, _MEAN_WEIGHT)
 
     def snapshot(self) -> Arrays:
         return (
@@ -133,6 +138,7 @@ class PaperMethod(ParticleMethod[PaperModel]):
         # A target that stands still would otherwise be made to jitter.
         boxes[0] = target.box
         boxes[:, 2:] = usable_sizes(boxes[:, 2:])
+        boxes[:, :2] = boxes[:, :2].clip(-boxes[:, 2:], image.pixels.shape[1::-1])
         basis = model.discriminant.basis if model.discriminant and config.project else _NO_PROJECTION
         errors = np.empty(len(boxes))
         particle_errors(
@@ -140,7 +146,7 @@ class PaperMethod(ParticleMethod[PaperModel]):
         )
         best = errors.argmin()
         tensor = self._tensors(image, boxes[best])[0]
-        return Sighting(boxes[best].copy(), likeness(tensor, model.reference), (tensor, float(errors[best])))
+        return Sighting(boxes[best].copy(), model.likeness(tensor), (tensor, float(errors[best])))
 
     def learn(self, image: Image, target: Target[PaperModel], sighting: Sighting) -> None:
         """Steps 3 and 4 during template matching, and step 8 after it."""
@@ -167,7 +173,7 @@ class PaperMethod(ParticleMethod[PaperModel]):
         target.model.gate.entropy = self._entropy(image, target.box)
         self._admit(target.model, tensor)
         self._analyse(image, target)
-        return likeness(tensor, target.model.reference)
+        return target.model.likeness(tensor)
 
     def restore_model(self, saved: Snapshot) -> PaperModel:
         shape = self.config.shape
