@@ -1,0 +1,48 @@
+"""Learn from the targets that were seen well, and measure how their boxes should change."""
+
+import numpy as np
+from numba import prange
+
+from fmda._jit.colour import learn_colours, measure_outline
+from fmda._jit.cover import visibility
+from fmda._jit.model import Record, Records
+from fmda._jit.policy import kernel, piece
+from fmda._jit.size import measure_size
+from fmda._jit.training import descend, remember
+from fmda._jit.warp import Doubles, Order, Pixels
+
+SHAPE_FIELDS = ("scale", "aspect", "centre_x", "centre_y", "spread_x", "spread_y", "contrast")
+
+
+@piece
+def _adapt_one(
+    pixels: Pixels, order: Order, model: Record, job: Record, covers: Doubles, shape: Doubles
+) -> None:
+    for axis in range(job.size_axes):
+        shape[axis] = measure_size(pixels, order, model, job, axis)
+    visible = visibility(pixels, model, covers)
+    measure_outline(model, job, visible, shape[2:])
+    if job.colour_rate > 0:
+        learn_colours(model, job, visible)
+    if job.steps > 0:
+        remember(model, job, visible)
+        slots = np.empty(3, np.int64)
+        slots[0], slots[1], slots[2] = job.memory_slot, job.rehearse_first, job.rehearse_second
+        used = 1 + (job.rehearse_first >= 0) + (job.rehearse_second >= 0)
+        for _ in range(job.steps):
+            descend(model, slots[:used], job.learning_rate)
+
+
+@kernel
+def adapt(
+    pixels: Pixels, order: Order, models: Records, jobs: Records, covers: Doubles, shapes: Doubles
+) -> None:
+    """Run each ADAPT_JOB on the window that `search` left in its model.
+
+    `shapes` is (jobs, SHAPE_FIELDS), and starts at zero: see `measure_size` and `measure_outline`.
+    """
+    for index in prange(len(jobs)):
+        job = jobs[index]
+        _adapt_one(
+            pixels, order, models[job.slot], job, covers[job.first_cover : job.last_cover], shapes[index]
+        )

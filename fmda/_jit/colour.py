@@ -1,0 +1,122 @@
+"""The colour cue: histograms of a target and its surroundings, and where in a window its colours are."""
+
+import numpy as np
+
+from fmda._jit.cells import SAMPLES, sample_offset
+from fmda._jit.model import COLOUR_LEVELS, COLOURS, COLOURS_PER_CELL, Record
+from fmda._jit.policy import leaf, piece
+from fmda._jit.warp import Doubles, Floats
+
+# Four of a cell's nine samples, as (row, column): the middle of each side.
+COLOUR_SAMPLES = ((1, 2), (2, 1), (2, 3), (3, 2))
+# The part of the box, as shares of its width and height, that is taken to show the target.
+CORE_WIDTH, CORE_HEIGHT = 0.77, 0.84
+OTHER_HALF_SHARE = 0.3
+SURROUNDINGS_PACE = 1.7
+UNSEEN_COLOUR = 1e-4
+# How far beyond the box, in units of √(w·h) / 2, the outline of its colours is measured.
+OUTLINE_REACH = 0.32
+
+
+@leaf
+def name_colours(patch: Floats, rows: int, columns: int, model: Record) -> None:
+    """Set the model's `colours` to histogram bins of samples in each cell of `patch`."""
+    levels = np.float32(COLOUR_LEVELS - 0.01)
+    for row in range(rows):
+        bins = model.colours[row * columns :]
+        for k in range(COLOURS_PER_CELL):
+            i, j = COLOUR_SAMPLES[k]
+            line, start = patch[SAMPLES * row + i], sample_offset(j, patch.shape[2] // SAMPLES)
+            red, green, blue = line[0, start:], line[1, start:], line[2, start:]
+            for column in range(columns):
+                coarse = np.int32(red[column] * levels) * COLOUR_LEVELS + np.int32(green[column] * levels)
+                bins[column, k] = coarse * COLOUR_LEVELS + np.int32(blue[column] * levels)
+
+
+@leaf
+def look_up_colours(model: Record, rows: int, columns: int, upper: Floats, lower: Floats) -> None:
+    """Fill planes with how well each cell's colours suit the upper and the lower half of the target."""
+    likelihoods, colours = model.likelihoods, model.colours
+    for row in range(rows):
+        for column in range(columns):
+            cell = np.uint64(row * columns + column)
+            above = below = np.float32(0)
+            for k in range(COLOURS_PER_CELL):
+                above += likelihoods[colours[cell, k], 0]
+                below += likelihoods[colours[cell, k], 1]
+            upper[row, column] = above / np.float32(COLOURS_PER_CELL)
+            lower[row, column] = below / np.float32(COLOURS_PER_CELL)
+            model.likeness[cell] = max(above, below) / np.float32(COLOURS_PER_CELL)
+
+
+@leaf
+def _box_position(model: Record, job: Record, row: int, column: int) -> tuple[float, float]:
+    """Return a cell's centre in coordinates that run from -1 to 1 across and down the job's box."""
+    across = (model.left + (column + 0.5) * model.cell_w - job.x) * (2 / job.w)
+    return across, (model.top + (row + 0.5) * model.cell_h - job.y) * (2 / job.h)
+
+
+@piece
+def learn_colours(model: Record, job: Record, visible: Floats) -> None:
+    """Blend the colours of the window, in and around the job's box, into the model's histograms."""
+    rows, columns = model.rows + 2 * model.margin_y, model.columns + 2 * model.margin_x
+    counts = np.zeros((3, COLOURS), np.float32)
+    totals = np.zeros(3)
+    for row in range(rows):
+        for column in range(columns):
+            across, down = _box_position(model, job, row, column)
+            # A box smaller than a cell still owns the cell that it is in.
+            in_core = abs(across) < max(CORE_WIDTH, 1.01 * model.cell_w / job.w)
+            if in_core and abs(down) < max(CORE_HEIGHT, 1.01 * model.cell_h / job.h):
+                region, weight = int(down > 0), visible[row, column]
+            else:
+                region, weight = 2, np.float32(max(abs(across), abs(down)) > 1)
+            for k in range(COLOURS_PER_CELL):
+                counts[region, model.colours[row * columns + column, k]] += weight
+            totals[region] += COLOURS_PER_CELL * weight
+    for region in range(3):
+        rate = min(job.colour_rate * (SURROUNDINGS_PACE if region == 2 else 1), 1.0)
+        keep, gain = np.float32(1 - rate), np.float32(rate / (totals[region] + 1e-6))
+        histogram, counted = model.histograms[region], counts[region]
+        for colour in range(COLOURS):
+            # The constant keeps colours that fade away from becoming denormal, and slow.
+            histogram[colour] = keep * histogram[colour] + gain * counted[colour] + np.float32(1e-12)
+    for colour in range(COLOURS):
+        upper, lower = model.histograms[0, colour], model.histograms[1, colour]
+        around = model.histograms[2, colour] + np.float32(UNSEEN_COLOUR)
+        lent = np.float32(OTHER_HALF_SHARE) * (lower - upper)
+        model.likelihoods[colour, 0] = (upper + lent) / (upper + lent + around)
+        model.likelihoods[colour, 1] = (lower - lent) / (lower - lent + around)
+
+
+@leaf
+def _inside(position: float, edge: float, sharpness: float) -> float:
+    return min(max((edge - abs(position)) * sharpness + 0.5, 0.0), 1.0)
+
+
+@leaf
+def measure_outline(model: Record, job: Record, visible: Floats, out: Doubles) -> None:
+    """Describe where the target's colours lie around the job's box, in units of half its sides.
+
+    `out` gets their centre (x, y), the logarithms of their spreads (x, y), and how much they stand out
+    from the ring around the box, from 0 to 1; that is 0 if anything there is hidden.
+    """
+    rows, columns = model.rows + 2 * model.margin_y, model.columns + 2 * model.margin_x
+    reach_x, reach_y = 1 + OUTLINE_REACH * np.sqrt(job.h / job.w), 1 + OUTLINE_REACH * np.sqrt(job.w / job.h)
+    area = seen = box_area = box_mass = mass = x = y = xx = yy = 1e-9
+    for row in range(rows):
+        down = _box_position(model, job, row, 0)[1]
+        for column in range(columns if abs(down) < reach_y + 0.1 else 0):
+            across = _box_position(model, job, row, column)[0]
+            near = _inside(across, reach_x, 4.0) * _inside(down, reach_y, 8.0)
+            boxed = _inside(across, 1.0, 4.0) * _inside(down, 1.0, 8.0)
+            likeness = model.likeness[row * columns + column]
+            area, seen, box_area = area + near, seen + near * visible[row, column], box_area + boxed
+            weight, box_mass = near * likeness, box_mass + boxed * likeness
+            mass, x, y = mass + weight, x + weight * across, y + weight * down
+            xx, yy = xx + weight * across * across, yy + weight * down * down
+    out[0], out[1] = x / mass, y / mass
+    out[2] = 0.5 * np.log(max(xx / mass - out[0] ** 2, 1e-4))
+    out[3] = 0.5 * np.log(max(yy / mass - out[1] ** 2, 1e-4))
+    ring_over_box = (mass - box_mass) / (area - box_area + 1e-6) * box_area / box_mass
+    out[4] = min(max(1 - ring_over_box, 0.0), 1.0) if seen > 0.95 * area else 0.0

@@ -1,0 +1,80 @@
+"""The records that the joint method's kernels read and write: one model a target, one job a call."""
+
+from typing import Any
+
+import numpy as np
+
+from fmda._jit.cells import CHANNELS
+
+Record = Any
+Records = Any
+
+# A target's grid covers its padded box.
+GRID_CELLS = 150
+SHORTEST_SIDE, LONGEST_SIDE = 5, 30
+MOST_CELLS = 176
+
+# Margins are in cells, on each side of the grid.
+WIDEST_MARGIN = 16
+MEMORY_MARGIN_X, MEMORY_MARGIN_Y = 8, 7
+MOST_WINDOW_CELLS = (LONGEST_SIDE + 2 * WIDEST_MARGIN) * (SHORTEST_SIDE + 2 * WIDEST_MARGIN)
+MOST_MEMORY_CELLS = (LONGEST_SIDE + 2 * MEMORY_MARGIN_Y) * (SHORTEST_SIDE + 2 * MEMORY_MARGIN_X)
+MEMORY_SLOTS = 16
+
+
+COLOUR_LEVELS = 16
+COLOURS = COLOUR_LEVELS**3
+COLOURS_PER_CELL = 4
+PEAKS = 4
+
+
+def _record(whole: str = "", real: str = "", **arrays: Any) -> np.dtype[Any]:
+    """Lay out named integers, reals and arrays. Arrays start on cache lines, as vector loads like."""
+    formats = arrays | dict.fromkeys(whole.split(), "i8") | dict.fromkeys(real.split(), "f8")
+    offsets, size = [], 0
+    for name, kind in formats.items():
+        offsets.append(size)
+        size += np.dtype(kind).itemsize
+        size += -size % 64 if name in arrays else 0
+    size += -size % 64 if arrays else 0
+    return np.dtype(
+        {"names": list(formats), "formats": list(formats.values()), "offsets": offsets, "itemsize": size}
+    )
+
+
+LEARNED = {
+    "projection": ("f4", (CHANNELS + 1, CHANNELS)),
+    # The discriminant tensor; its copy from the first frame; how freely each of its cells may grow.
+    "weights": ("f4", (MOST_CELLS * CHANNELS,)),
+    "first_weights": ("f4", (MOST_CELLS * CHANNELS,)),
+    "taper": ("f4", (MOST_CELLS,)),
+    # Running means of the box made larger, smaller, wider and taller.
+    "size_templates": ("f4", (4, MOST_CELLS * CHANNELS)),
+    # Windows to train on, and for each the target's place (x, y) in shifts and the response wanted there.
+    "memory": ("f4", (MEMORY_SLOTS, MOST_MEMORY_CELLS * CHANNELS)),
+    "labels": ("f4", (MEMORY_SLOTS, 3)),
+    # Colour histograms of the box's upper and lower half and of its surroundings, and from them how
+    # likely each colour is to belong to each half.
+    "histograms": ("f4", (3, COLOURS)),
+    "likelihoods": ("f4", (COLOURS, 2)),
+}
+
+MODEL = _record(
+    "rows columns margin_x margin_y",
+    "left top cell_w cell_h",
+    **LEARNED,
+    # The latest search window, which learning reuses: its features, colours and colour likelihood.
+    window=("f4", (MOST_WINDOW_CELLS * CHANNELS,)),
+    colours=("u2", (MOST_WINDOW_CELLS, COLOURS_PER_CELL)),
+    likeness=("f4", (MOST_WINDOW_CELLS,)),
+)
+
+# In both jobs (x, y) is a centre in pixels, and first_cover:last_cover selects the boxes in front.
+SEARCH_JOB = _record(
+    "slot first_cover last_cover margin_x margin_y",
+    "x y cell_w cell_h prior_x prior_y spread_x spread_y prior_weight usual_response usual_colour colour_weight",
+)
+ADAPT_JOB = _record(
+    "slot first_cover last_cover memory_slot rehearse_first rehearse_second steps size_axes",
+    "x y w h label learning_rate colour_rate size_rate",
+)

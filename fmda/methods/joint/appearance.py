@@ -1,0 +1,249 @@
+"""What the targets look like: the pool of their models, and the kernel calls that search and learn."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fmda._jit import model as layout
+from fmda._jit.adapt import adapt
+from fmda._jit.cells import CHANNELS
+from fmda._jit.search import NO_PEAK, search
+from fmda.image import Image
+from fmda.methods.joint.config import JointConfig
+from fmda.methods.joint.geometry import Corners
+from fmda.methods.joint.target import Peak, Shape, Target
+from fmda.snapshot import Arrays, Snapshot, nested
+
+PADDING = 0.125  # on each side, in units of √(w·h)
+SMALLEST_GRID = 12.0  # px a side
+REACH = 3.0  # standard deviations of the predicted position
+UNSEEN_PRIOR = 0.7
+
+WHITENING_POWER, WHITENING_FLOOR = 0.175, 0.02
+TAPER_FLOOR = 0.02
+FIRST_STEPS = 12
+STORE_EVERY = 6
+COLOUR_EVERY, COLOUR_RATE = 3, 0.022
+ASPECT_EVERY = 1
+SIZE_RATE = 0.028
+HIDDEN_LABEL = 0.55
+
+_PASSING_SLOT = layout.MEMORY_SLOTS - 1
+_CACHE_LINE = 64
+_NO_COVERS = np.empty((0, 4))
+
+
+class Lesson(NamedTuple):
+    """Whether a target that was found is seen well enough to learn its look, and to measure its size."""
+
+    target: Target
+    peak: Peak
+    look: bool
+    size: bool
+
+
+def _aligned_models(count: int) -> Any:
+    raw = np.zeros(count * layout.MODEL.itemsize + _CACHE_LINE, np.uint8)
+    start = -raw.ctypes.data % _CACHE_LINE
+    return raw[start : start + count * layout.MODEL.itemsize].view(layout.MODEL)
+
+
+def _padded_size(target: Target) -> tuple[float, float]:
+    padding = 2 * PADDING * math.sqrt(target.w * target.h)
+    return max(target.w + padding, SMALLEST_GRID), max(target.h + padding, SMALLEST_GRID)
+
+
+def _grid_for(target: Target) -> tuple[int, int]:
+    """Return rows and columns that make about GRID_CELLS square cells."""
+    w, h = _padded_size(target)
+    columns = min(max(round(math.sqrt(layout.GRID_CELLS * w / h)), layout.SHORTEST_SIDE), layout.LONGEST_SIDE)
+    return round(layout.GRID_CELLS / columns), columns
+
+
+def _whitening(cells: np.ndarray) -> np.ndarray:
+    """Return the mode-3 projection that centres cells (n, CHANNELS) and evens out their channels' energy."""
+    mean = cells.mean(axis=0, dtype=np.float64)
+    # einsum, unlike a matrix product, never wakes BLAS's threads.
+    energies, directions = np.linalg.eigh(np.einsum("ni,nj->ij", cells - mean, cells - mean) / len(cells))
+    energies = np.maximum(energies, 0) + 1e-6
+    gains = (energies + WHITENING_FLOOR * energies[-1]) ** -WHITENING_POWER
+    matrix = directions * gains / math.sqrt(energies @ gains**2)
+    return np.vstack([matrix, -mean @ matrix])
+
+
+def _hann(length: int) -> np.ndarray:
+    return np.sin(np.pi * (np.arange(length) + 0.5) / length) ** 2
+
+
+class Appearances:
+    """Keeps one model for each target, in one array, so that a kernel call serves them all."""
+
+    def __init__(self, config: JointConfig, random: np.random.Generator, threads: int) -> None:
+        self._config, self._random, self._threads = config, random, threads
+        self._models = _aligned_models(0)
+        self._grids: dict[int, tuple[int, int]] = {}
+        self._free: list[int] = []
+
+    def start(self, image: Image, target: Target) -> None:
+        """Give a new target a model, learned from where it is in `image`."""
+        rows, columns = _grid_for(target)
+        model = self._claim(target, rows, columns)
+        model["projection"] = np.eye(CHANNELS + 1, CHANNELS)
+        self._look_at(image, target)
+        count = (rows + 2 * layout.MEMORY_MARGIN_Y) * (columns + 2 * layout.MEMORY_MARGIN_X)
+        model["projection"] = _whitening(model["window"][: count * CHANNELS].reshape(count, CHANNELS))
+        self.teach(image, target, memory_slot=0, rehearsed=-1, rate=1.0)
+
+    def reteach(self, image: Image, target: Target) -> None:
+        """Learn from a box that the caller vouches for, beside what the target has learned."""
+        self.teach(image, target, self._slot_to_store(target), rehearsed=0, rate=0.5)
+
+    def teach(self, image: Image, target: Target, memory_slot: int, rehearsed: int, rate: float) -> None:
+        self._look_at(image, target)
+        counts = (target.slot, 0, 0, memory_slot, rehearsed, -1, FIRST_STEPS, 2)
+        amounts = (target.mover.x, target.mover.y, target.w, target.h, 1.0, 1.0, rate, 1.0)
+        self._adapt(image, [counts + amounts], [])
+        self._models[target.slot]["first_weights"] = self._models[target.slot]["weights"]
+
+    def release(self, target: Target) -> None:
+        """Free a target's model for the next one."""
+        del self._grids[target.slot]
+        self._free.append(target.slot)
+
+    def search(
+        self, image: Image, targets: Sequence[Target], centres: Sequence[tuple[float, float]]
+    ) -> list[list[Peak]]:
+        """Return the best places for each target in a window around its centre."""
+        config, jobs = self._config, []
+        covers: list[Corners] = []
+        for target, (x, y) in zip(targets, centres, strict=True):
+            mover, (cell_w, cell_h) = target.mover, self._cell_size(target)
+            spread_x, spread_y = mover.spread(target.scale)
+            margin_x = min(
+                max(REACH * math.sqrt(spread_x) / cell_w, layout.MEMORY_MARGIN_X), layout.WIDEST_MARGIN
+            )
+            margin_y = min(
+                max(REACH * math.sqrt(spread_y) / cell_h, layout.MEMORY_MARGIN_Y), layout.WIDEST_MARGIN
+            )
+            counts = (
+                target.slot,
+                len(covers),
+                len(covers) + len(target.covers),
+                int(margin_x),
+                int(margin_y),
+            )
+            prior = (
+                mover.x,
+                mover.y,
+                4 * spread_x,
+                4 * spread_y,
+                config.prior_weight * (UNSEEN_PRIOR if target.missed else 1),
+            )
+            cues = (
+                target.usual_response,
+                target.usual_colour if target.lessons else 1e-3,
+                config.colour_weight,
+            )
+            jobs.append((*counts, x, y, cell_w, cell_h, *prior, *cues))
+            covers += target.covers
+        found = self._search(image, jobs, covers).tolist()
+        return [[Peak._make(peak) for peak in peaks if peak[0] > NO_PEAK] for peaks in found]
+
+    def learn(self, image: Image, lessons: Sequence[Lesson]) -> list[Shape]:
+        """Learn from the windows of the latest search, and return what they say about each box."""
+        jobs = []
+        covers: list[Corners] = []
+        draws = self._random.random((len(lessons), 2)).tolist()
+        for (target, peak, look, size), (first, second) in zip(lessons, draws, strict=True):
+            # The id staggers the slower chores, so that no frame gets everyone's at once.
+            turn = target.lessons + target.id
+            rehearsed = int(first * target.stored), int(second * target.stored)
+            memory_slot = self._slot_to_store(target) if look and turn % STORE_EVERY == 0 else _PASSING_SLOT
+            colour_rate = (
+                COLOUR_RATE * COLOUR_EVERY if look and turn % COLOUR_EVERY == 1 % COLOUR_EVERY else 0.0
+            )
+            axes = size * (1 + (turn % ASPECT_EVERY == 0))
+            counts = (
+                target.slot,
+                len(covers),
+                len(covers) + len(target.covers),
+                memory_slot,
+                *rehearsed,
+                look,
+                axes,
+            )
+            box = (peak.x + target.nudge_x, peak.y + target.nudge_y, target.w, target.h)
+            label = 1 - HIDDEN_LABEL * (1 - peak.visible)
+            jobs.append((*counts, *box, label, self._config.learning_rate, colour_rate, SIZE_RATE))
+            covers += target.covers
+        return [Shape._make(shape) for shape in self._adapt(image, jobs, covers).tolist()]
+
+    def window_reach(self, target: Target) -> tuple[float, float]:
+        """Return how far from its centre, in pixels, the widest window finds a target."""
+        cell_w, cell_h = self._cell_size(target)
+        return (layout.WIDEST_MARGIN - 1) * cell_w, (layout.WIDEST_MARGIN - 1) * cell_h
+
+    def snapshot(self, targets: Sequence[Target]) -> Arrays:
+        arrays: Arrays = {}
+        for index, target in enumerate(targets):
+            model = self._models[target.slot]
+            own = {name: model[name].copy() for name in layout.LEARNED}
+            own["memory"] = own["memory"][: target.stored]
+            arrays |= nested(str(index), own | {"columns": np.array(model["columns"])})
+        return arrays
+
+    def restore(self, targets: Sequence[Target], saved: Snapshot) -> None:
+        for index, target in enumerate(targets):
+            part = saved.part(str(index))
+            columns = int(part.take("columns", np.int64, (), layout.SHORTEST_SIDE, layout.LONGEST_SIDE))
+            model = self._claim(target, round(layout.GRID_CELLS / columns), columns)
+            for name, (kind, shape) in layout.LEARNED.items():
+                length = target.stored if name == "memory" else shape[0]
+                low = 0 if name in ("histograms", "likelihoods") else -1e6
+                high = 1.01 if name in ("histograms", "likelihoods") else 1e6
+                model[name][:length] = part.take(name, kind, (length, *shape[1:]), low, high)
+
+    def _claim(self, target: Target, rows: int, columns: int) -> Any:
+        """Give a target a blank model with this grid."""
+        target.slot = self._free.pop() if self._free else len(self._grids)
+        if target.slot == len(self._models):
+            larger = _aligned_models(max(1, 2 * len(self._models)))
+            larger[: target.slot].view(np.uint8)[:] = self._models.view(np.uint8)
+            self._models = larger
+        self._grids[target.slot] = rows, columns
+        self._models[target.slot : target.slot + 1].view(np.uint8)[:] = 0
+        model = self._models[target.slot]
+        model["rows"], model["columns"] = rows, columns
+        model["taper"][: rows * columns] = np.outer(_hann(rows), _hann(columns)).ravel() + TAPER_FLOOR
+        return model
+
+    def _cell_size(self, target: Target) -> tuple[float, float]:
+        (w, h), (rows, columns) = _padded_size(target), self._grids[target.slot]
+        return w / columns, h / rows
+
+    def _slot_to_store(self, target: Target) -> int:
+        """Return a free memory slot, or else any but that of the first frame."""
+        if target.stored == _PASSING_SLOT:
+            return 1 + int(self._random.random() * (_PASSING_SLOT - 1))
+        target.stored += 1
+        return target.stored - 1
+
+    def _look_at(self, image: Image, target: Target) -> None:
+        """Leave the window around a target in its model."""
+        counts = (target.slot, 0, 0, layout.MEMORY_MARGIN_X, layout.MEMORY_MARGIN_Y)
+        centre = (target.mover.x, target.mover.y)
+        self._search(image, [(*counts, *centre, *self._cell_size(target), *centre, 1, 1, 0, 1, 1, 0)], [])
+
+    def _search(self, image: Image, jobs: list[tuple[float, ...]], covers: list[Corners]) -> np.ndarray:
+        peaks = np.zeros((len(jobs), layout.PEAKS, len(Peak._fields)))
+        boxes = np.array(covers) if covers else _NO_COVERS
+        search(*image, self._models, np.array(jobs, layout.SEARCH_JOB), boxes, peaks, threads=self._threads)
+        return peaks
+
+    def _adapt(self, image: Image, jobs: list[tuple[float, ...]], covers: list[Corners]) -> np.ndarray:
+        shapes = np.zeros((len(jobs), len(Shape._fields)))
+        boxes = np.array(covers) if covers else _NO_COVERS
+        adapt(*image, self._models, np.array(jobs, layout.ADAPT_JOB), boxes, shapes, threads=self._threads)
+        return shapes

@@ -1,0 +1,37 @@
+"""Where to look for a target that has not been seen: one window a frame, however large the frame."""
+
+import cmath
+import math
+
+from fmda.methods.joint.target import Target
+
+FIRST_SCAN = 4  # frames unseen
+WHOLE_FRAME_SCAN = 24
+_GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
+_SPIRAL_POINTS = 7
+
+
+def window_centre(target: Target, reach: tuple[float, float], height: int, width: int) -> tuple[float, float]:
+    """Take turns between the predicted place, the course it held, its surroundings and the whole frame.
+
+    `reach` is how far from its centre a window finds the target, along x and y.
+    """
+    missed, (reach_x, reach_y) = target.missed, reach
+    turn, place = divmod(missed, 4 if missed < WHOLE_FRAME_SCAN else 6)
+    if missed < FIRST_SCAN or place == 0 or (place == 2 and missed < WHOLE_FRAME_SCAN):
+        return target.mover.x, target.mover.y
+    if place == 1:
+        x, y = target.last_x + missed * target.last_speed_x, target.last_y + missed * target.last_speed_y
+    elif place == 3:
+        step = cmath.rect(math.sqrt(turn % _SPIRAL_POINTS), _GOLDEN_ANGLE * turn)
+        x, y = target.last_x + step.real * reach_x, target.last_y + step.imag * reach_y * 0.6
+    else:
+        across, down = math.ceil(width / (2 * reach_x)), math.ceil(height / (2 * reach_y))
+        # Tiles start at the row where it was last seen, since things mostly move sideways.
+        tile = 3 * (turn - WHOLE_FRAME_SCAN // 6) + (2, 4, 5).index(place)
+        band, column = divmod(tile % (across * down), across)
+        row = (int(target.last_y / height * down) + (band + 1) // 2 * (-1) ** band) % down
+        x, y = (column + 0.5) * width / across, (row + 0.5) * height / down
+    # Half a window beyond the edge would be wasted.
+    inset_x, inset_y = min(0.8 * reach_x, width / 2), min(0.8 * reach_y, height / 2)
+    return min(max(x, inset_x), width - inset_x), min(max(y, inset_y), height - inset_y)
