@@ -13,6 +13,7 @@ from fmda.tracks import MAX_SIDE
 CHANNEL_ORDERS = {"rgb": (0, 1, 2), "bgr": (2, 1, 0)}
 _GREY = (0, 0, 0)
 _WORD_BYTES = 4
+_BAND_VALUES = 2**16
 _RANGE_SAMPLES = 20_000
 _OUTLIER_SHARE = 0.0005
 _HEADROOM = 0.1
@@ -92,19 +93,38 @@ def to_bytes(frame: NDArray[Any], levels: Range | None) -> NDArray[np.uint8]:
     """Map `levels` to 0..255. NaN becomes black, as does everything while `levels` is None."""
     if levels is None:
         return np.zeros(frame.shape, np.uint8)
+    out = np.empty(frame.shape, np.uint8)
+    precision, gain = np.result_type(frame.dtype, np.float32), 255 / (levels[1] - levels[0])
+    # A band of rows at a time, so that the intermediate floats stay in the processor's cache.
+    rows = max(1, _BAND_VALUES // frame[0].size)
     with np.errstate(all="ignore"):
-        scaled = np.subtract(frame, levels[0], dtype=np.result_type(frame.dtype, np.float32))
-        scaled *= 255 / (levels[1] - levels[0])
-    np.fmin(np.fmax(scaled, 0, out=scaled), 255, out=scaled)
-    return np.rint(scaled, out=scaled).astype(np.uint8)
+        for top in range(0, len(frame), rows):
+            scaled = np.subtract(frame[top : top + rows], levels[0], dtype=precision)
+            scaled *= gain
+            scaled[np.isnan(scaled)] = 0
+            out[top : top + rows] = np.rint(scaled.clip(0, 255, out=scaled), out=scaled)
+    return out
 
 
 def as_image(pixels: NDArray[np.uint8], channel_order: str = "rgb") -> Image:
     """Wrap uint8 pixels of shape (h, w, c), copying only if they are not contiguous."""
     order = CHANNEL_ORDERS[channel_order] if pixels.shape[2] > 1 else _GREY
+    if pixels.shape[2] == 3 and pixels.strides[2] < 0:
+        # `frame[..., ::-1]`, the usual way from BGR to RGB, needs no copy.
+        pixels, order = pixels[..., ::-1], order[::-1]
     if pixels.shape[1] * pixels.shape[2] < _WORD_BYTES:
         pixels = np.pad(pixels, ((0, 0), (0, 0), (0, _WORD_BYTES - pixels.shape[2])))
     # Always read-only, so that each kernel has one signature and compiles once.
-    view = np.ascontiguousarray(pixels).view()
+    view = _contiguous(pixels).view()
     view.flags.writeable = False
     return Image(view, order)
+
+
+def _contiguous(pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    if pixels[0].flags.c_contiguous:
+        return np.ascontiguousarray(pixels)
+    # NumPy would copy pixel by pixel, which takes several times as long.
+    out = np.empty(pixels.shape, np.uint8)
+    for channel in range(pixels.shape[2]):
+        out[..., channel] = pixels[..., channel]
+    return out

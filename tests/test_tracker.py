@@ -2,6 +2,7 @@
 
 import dataclasses
 import gc
+import itertools
 import math
 import weakref
 
@@ -12,6 +13,7 @@ from runs import SCENE, follow, frame, on_target, run, started, state_of
 
 import fmda
 from fmda.clock import Clock
+from fmda.image import to_bytes
 from fmda.tracker import MAX_TARGETS
 
 BOX = (60, 40, 18, 40)
@@ -82,6 +84,7 @@ def test_hidden_targets_keep_a_box_and_are_not_called_tracked(method):
 LAYOUTS = {
     "by columns": np.asfortranarray,
     "negative strides": lambda pixels: pixels[::-1, ::-1].copy()[::-1, ::-1],
+    "reversed channels": lambda pixels: pixels[..., ::-1].copy()[..., ::-1],
     "padded rows": lambda pixels: np.pad(pixels, ((0, 0), (0, 3), (0, 0)))[:, :-3],
     "alpha": lambda pixels: np.dstack([pixels, 255 - pixels[..., 0]]),
     "pillow": Image.fromarray,
@@ -92,6 +95,11 @@ LAYOUTS = {
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_a_frame_s_layout_changes_nothing(method, layout):
     assert follow(started(method, LAYOUTS[layout]), convert=LAYOUTS[layout]) == run(method)
+
+
+def test_the_layout_may_change_from_frame_to_frame(method):
+    layouts = itertools.cycle(LAYOUTS.values())
+    assert follow(started(method), convert=lambda pixels: next(layouts)(pixels)) == run(method)
 
 
 def test_bgr_gives_what_rgb_does(method):
@@ -150,6 +158,13 @@ def test_a_fixed_range_maps_exactly(method):
     assert follow(started(method, counts, intensity_range=(1000, 2020)), convert=counts) == run(method)
 
 
+def test_scaling_a_large_frame_matches_the_formula():
+    values = np.random.default_rng(0).normal(100, 100, (301, 400, 3))
+    values[::7, ::5] = np.nan, np.inf, -np.inf
+    expected = np.rint(np.nan_to_num(2 * (values - 10)).clip(0, 255))
+    np.testing.assert_array_equal(to_bytes(values, (10, 137.5)), expected)
+
+
 def test_a_frame_is_neither_written_nor_kept(method):
     buffer = frame(0).copy()
 
@@ -174,8 +189,8 @@ def test_a_frame_is_neither_written_nor_kept(method):
 def test_a_contiguous_frame_reaches_the_method_uncopied(method, channel_order, monkeypatch):
     tracker, seen = fmda.Tracker(method, channel_order=channel_order), []
     monkeypatch.setattr(tracker._method, "update", lambda image, steps: seen.append(image.pixels) or [])
-    tracker.update(frame(0))
-    assert np.shares_memory(seen[0], frame(0))
+    tracker.update(frame(0)), tracker.update(frame(0)[..., ::-1])
+    assert [np.shares_memory(pixels, frame(0)) for pixels in seen] == [True, True]
 
 
 def test_steady_times_change_nothing(method):
