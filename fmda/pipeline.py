@@ -174,7 +174,7 @@ def thread_count(threads: int) -> int:
 
 def _by_frame(starts: Sequence[Start], tracker: Tracker) -> dict[int, list[Start]]:
     """Group by frame. An automatic id could be one that a later start names, so then all are named now."""
-    named = [int(start.id) for start in starts if isinstance(start.id, numbers.Integral)]
+    named: list[Any] = [start.id for start in starts if isinstance(start.id, numbers.Integral)]
     free = itertools.count(max([0, *named, *tracker.tracks.ids.tolist()]) + 1)
     groups = defaultdict(list)
     for start in starts:
