@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from fmda.metrics import evaluate as evaluate
     from fmda.methods.inmf import InmfConfig as InmfConfig
     from fmda.methods.paper import PaperConfig as PaperConfig
+    from fmda.motion_detector import MotionDetector as MotionDetector
     from fmda.tracker import Tracker as Tracker
     from fmda.tracker import warm_up as warm_up
     from fmda.tracks import Box as Box
@@ -50,6 +51,7 @@ _EXPORTS = {
     "metrics": ["Evaluation", "evaluate"],
     "methods.inmf": ["InmfConfig"],
     "methods.paper": ["PaperConfig"],
+    "motion_detector": ["MotionDetector"],
     "tracker": ["Tracker", "warm_up"],
     "tracks": ["Box", "State", "Track", "Tracks"],
     "trajectories": ["Trajectories"],

@@ -28,6 +28,9 @@ DetectionSource = PathLike | Mapping[int, Detections] | Callable[[Any], Detectio
 Detector = Callable[[Frame], Detections | None]
 Steps = Generator[tuple[Frame, Tracks], None, None]
 
+MOTION = "motion"
+"""As `detections`, this text names the built-in detector. A file of that name is "./motion"."""
+
 
 def track(
     source: PathLike | Iterable[ArrayLike],
@@ -50,7 +53,8 @@ def track(
         Boxes (x, y, w, h) on the first frame, a mapping from id to such a box, or an annotation file,
         in which each identity starts at its first row.
     detections
-        A file, a mapping from frame number to `Detections`, or a function from a frame to `Detections`.
+        A file, a mapping from frame number to `Detections`, a function from a frame to `Detections`,
+        or "motion" for a `MotionDetector`.
     detect_every
         Use detections on the first frame and on every such frame after it.
     start, stop
@@ -101,6 +105,9 @@ def follow(
 ) -> Steps:
     """Yield each frame with its tracks. Targets that start from frame `stop` on are left out."""
     waiting = _by_frame([start for start in starts if stop is None or start.frame < stop], tracker)
+    named = [start.id for group in waiting.values() for start in group if start.id is not None]
+    if detector and named:
+        tracker.reserve_ids(max(named))
     for frame in frames:
         tracks = tracker.update(frame.pixels, detector(frame) if detector else None, time=frame.time)
         if frame.number in waiting:
@@ -147,12 +154,21 @@ def as_starts(boxes: Boxes | None, start: int = 0, format: str | None = None) ->
     return [row if isinstance(row, Start) else Start(start, None, as_box(row), None) for row in rows]
 
 
+def is_motion(detections: object) -> bool:
+    """Say whether `detections` names the built-in detector and not a file."""
+    return isinstance(detections, str) and detections.lower() == MOTION
+
+
 def as_detector(detections: DetectionSource | None, every: int = 1, start: int = 0) -> Detector | None:
     """Return a function that is called on every frame, and gives None where detection is not due."""
     if not isinstance(every, numbers.Integral) or every < 1:
         raise InputError(f"detect_every must be a whole number, from 1; got {every!r}")
     if detections is None:
         return None
+    if is_motion(detections):
+        from fmda.motion_detector import MotionDetector  # Its SciPy module is slow to import.
+
+        detections = MotionDetector()
     source = read_detections(detections) if isinstance(detections, str | os.PathLike) else detections
     if not (callable(source) or isinstance(source, Mapping)):
         raise InputError(f"detections must be a file or a function of a frame; got {reprlib.repr(source)}")

@@ -33,19 +33,30 @@ def restore_tracks(saved: Snapshot, most: int) -> dict[int, Track]:
     count = len(ids)
     saved.require(count <= most, f"ids number {count:,}, over the limit of {most:,}")
     saved.require(len(np.unique(ids)) == count, "ids repeat")
-    boxes = saved.take("boxes", np.float64, (count, 4))
-    saved.require((boxes[:, 2:] > 0).all(), "boxes has an empty one")
+    boxes, labels = restore_boxes(saved, count), restore_labels(saved, count)
     scores = saved.take("scores", np.float64, (count,), 0, 1)
     states = saved.take("states", np.int64, (count,), 0, len(_STATES) - 1)
     detections = saved.take("detections", np.int64, (count,), _NO_DETECTION)
+    columns = (column.tolist() for column in (ids, scores, states, detections))
+    return {
+        id: Track(id, box, score, _STATES[state], label, None if match == _NO_DETECTION else match)
+        for id, score, state, match, box, label in zip(*columns, boxes, labels, strict=True)
+    }
+
+
+def restore_boxes(saved: Snapshot, count: int | None) -> list[Box]:
+    """Return `count` boxes, or for None as many as there are."""
+    boxes = saved.take("boxes", np.float64, (count, 4))
+    saved.require((boxes[:, 2:] > 0).all(), "boxes has an empty one")
+    return list(map(Box._make, boxes.tolist()))
+
+
+def restore_labels(saved: Snapshot, count: int) -> list[str | None]:
+    """Return `count` labels."""
     labels = saved.decode("labels", list)
     are_text = all(isinstance(label, str | None) for label in labels)
     saved.require(are_text and len(labels) == count, "labels are not one text a target")
-    columns = (column.tolist() for column in (ids, boxes, scores, states, detections))
-    return {
-        id: Track(id, Box(*box), score, _STATES[state], label, None if match == _NO_DETECTION else match)
-        for id, box, score, state, match, label in zip(*columns, labels, strict=True)
-    }
+    return labels
 
 
 def snapshot_random(random: np.random.Generator) -> Arrays:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fmda import checkpoint, records
+from fmda.association.roster import MAX_ID, MAX_TARGETS, Roster
 from fmda.clock import Clock
 from fmda.detections import Detections
 from fmda.errors import InputError, UnknownIdError
@@ -19,11 +20,9 @@ from fmda.methods.base import Motion
 from fmda.quoting import quoted
 from fmda.settings import Settings
 from fmda.snapshot import Arrays, Snapshot, encoded, nested
-from fmda.tracks import MAX_SIDE, Box, State, Track, Tracks, as_box
+from fmda.tracks import MAX_SIDE, Box, Tracks, as_box
 from fmda.turns import Turns
 
-MAX_TARGETS = 4096
-_MAX_ID = 2**62
 _SAVED_OPTIONS = ("method", "threads", "channel_order", "intensity_range")
 
 
@@ -75,8 +74,7 @@ class Tracker:
         self._random = np.random.default_rng(_whole_number("seed", seed, 0, 2**64))
         self._method = implementation(self.config, self._random, thread_count(self.threads))
         self._lock = Turns()
-        self._tracks: dict[int, Track] = {}
-        self._next_id = 1
+        self._roster = Roster(self._method)
         self._frame_index = -1
         self._frame_size: tuple[int, ...] | None = None
         self._levels = self.intensity_range
@@ -86,7 +84,7 @@ class Tracker:
     def tracks(self) -> Tracks:
         """Every target as it stands now."""
         with self._lock:
-            return Tracks(self._tracks.values())
+            return Tracks(self._roster.tracks.values())
 
     @property
     def frame_index(self) -> int:
@@ -110,52 +108,53 @@ class Tracker:
         with self._lock:
             pixels = self._checked_frame(frame)
             start = _box_in_view(box, pixels)
-            id = self._next_id if id is None else _whole_number("id", id, -_MAX_ID, _MAX_ID)
-            if id in self._tracks:
+            id = self._roster.next_id if id is None else _whole_number("id", id, -MAX_ID, MAX_ID)
+            if id in self._roster.tracks:
                 raise InputError(f"id {id} is already in use")
-            if len(self._tracks) >= MAX_TARGETS:
+            if len(self._roster.tracks) >= MAX_TARGETS:
                 raise InputError(f"a tracker follows at most {MAX_TARGETS:,} targets")
             if label is not None and not isinstance(label, str):
                 raise InputError(f"label must be text; got {quoted(label)}")
             step_sizes = None if motion is None else _as_motion(motion)
-            self._method.add(self._accept(pixels), id, start, step_sizes)
-            self._tracks[id] = Track(id, start, 1.0, State.TRACKED, label)
-            self._next_id = max(self._next_id, id + 1)
+            self._roster.add(self._accept(pixels), id, start, label, step_sizes)
             return id
+
+    def reserve_ids(self, last: int) -> None:
+        """Keep automatic ids above `last`, so that detections take no id that you will `add` later."""
+        with self._lock:
+            first_free = _whole_number("id", last, -MAX_ID, MAX_ID) + 1
+            self._roster.next_id = max(self._roster.next_id, first_free)
 
     def update(
         self, frame: ArrayLike, detections: Detections | None = None, *, time: float | None = None
     ) -> Tracks:
         """Advance one frame and return every target, each with its best-guess box.
 
+        `detections` correct targets, revive lost ones and start new ones. None means that the detector
+        did not run, and an empty `Detections` that it found nothing.
+
         `time`, in seconds, lets the motion model allow for dropped frames.
         """
         with self._lock:
             pixels = self._checked_frame(frame)
+            _check_detections(detections)
             self._clock, steps = self._clock.tick(time)
-            estimates = self._method.update(self._accept(pixels), steps)
-            self._tracks = {
-                track.id: Track(track.id, *estimate, track.label)
-                for track, estimate in zip(self._tracks.values(), estimates, strict=True)
-            }
+            self._roster.update(self._accept(pixels), steps, detections)
             self._frame_index += 1
-            return Tracks(self._tracks.values())
+            return Tracks(self._roster.tracks.values())
 
     def correct(self, frame: ArrayLike, id: int, box: ArrayLike) -> None:
         """Move target `id` to `box` in `frame`, keeping what it has learned."""
         with self._lock:
-            track = self._track(id)
+            id = self._known(id)
             pixels = self._checked_frame(frame)
             moved = _box_in_view(box, pixels)
-            self._method.correct(self._accept(pixels), track.id, moved)
-            self._tracks[track.id] = track._replace(box=moved, score=1.0, state=State.TRACKED)
+            self._roster.correct(self._accept(pixels), id, moved)
 
     def remove(self, id: int) -> None:
         """Drop target `id`."""
         with self._lock:
-            track = self._track(id)
-            self._method.remove(track.id)
-            del self._tracks[track.id]
+            self._roster.remove(self._known(id))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write everything to one file, which appears whole or not at all."""
@@ -179,17 +178,15 @@ class Tracker:
             own: Arrays = {
                 "options": encoded({name: getattr(self, name) for name in _SAVED_OPTIONS}),
                 "config": encoded({field.name: getattr(self.config, field.name) for field in fields}),
-                "next_id": np.array(self._next_id, np.int64),
                 "frame_index": np.array(self._frame_index, np.int64),
                 "frame_size": np.array(self._frame_size or (), np.int64),
                 "levels": np.array(self._levels or (), np.float64),
             }
             return checkpoint.stamped(
                 own
-                | nested("tracks", records.snapshot_tracks(self._tracks.values()))
+                | self._roster.snapshot()
                 | nested("random", records.snapshot_random(self._random))
                 | nested("clock", self._clock.snapshot())
-                | nested("method", self._method.snapshot())
             )
 
     def __setstate__(self, arrays: Arrays) -> None:
@@ -199,23 +196,20 @@ class Tracker:
         saved.require(options.keys() == set(_SAVED_OPTIONS), f"options are {quoted(list(options))}")
         config = method_class(options["method"]).config_class.from_mapping(saved.decode("config", dict))
         Tracker.__init__(self, config=config, **options)
-        self._tracks = records.restore_tracks(saved.part("tracks"), MAX_TARGETS)
-        first_free = max([0, *self._tracks]) + 1
-        self._next_id = int(saved.take("next_id", np.int64, (), first_free, 1.5 * _MAX_ID))
-        self._frame_index = int(saved.take("frame_index", np.int64, (), -1, _MAX_ID))
-        size = saved.take("frame_size", np.int64, (2 if self._tracks else None,), 1, MAX_SIDE).tolist()
+        self._roster.restore(saved)
+        self._frame_index = int(saved.take("frame_index", np.int64, (), -1, MAX_ID))
+        size = saved.take("frame_size", np.int64, (2 if self._roster else None,), 1, MAX_SIDE).tolist()
         saved.require(len(size) in (0, 2), f"frame_size has {len(size)} values")
         self._frame_size = tuple(size) or None
         levels = saved.take("levels", np.float64, (None,), -math.inf, math.inf).tolist()
         self._levels = as_range(levels) if levels else None
         self._clock = Clock.restore(saved.part("clock"))
         records.restore_random(saved.part("random"), self._random)
-        self._method.restore(list(self._tracks), saved.part("method"))
 
-    def _track(self, id: int) -> Track:
-        if not _is_whole(id) or id not in self._tracks:
+    def _known(self, id: int) -> int:
+        if not _is_whole(id) or id not in self._roster.tracks:
             raise UnknownIdError(f"no target has id {quoted(id)}")
-        return self._tracks[id]
+        return int(id)
 
     def _checked_frame(self, frame: ArrayLike) -> NDArray[Any]:
         pixels = as_frame(frame)
@@ -263,6 +257,15 @@ def _whole_number(name: str, value: Any, low: int, high: int) -> int:
     if not _is_whole(value) or not low <= int(value) <= high:
         raise InputError(f"{name} must be a whole number from {low} to {high}; got {quoted(value)}")
     return int(value)
+
+
+def _check_detections(detections: object) -> None:
+    if isinstance(detections, Detections):
+        if len(detections) > MAX_TARGETS:
+            raise InputError(f"a frame takes at most {MAX_TARGETS:,} detections; got {len(detections):,}")
+    elif detections is not None:
+        forms = "fmda.Detections(xyxy=...), (xywh=...) or .from_supervision(...)"
+        raise InputError(f"detections must say what their numbers mean, as {forms}; got {quoted(detections)}")
 
 
 def _box_in_view(value: ArrayLike, pixels: NDArray[Any]) -> Box:

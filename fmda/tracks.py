@@ -124,3 +124,19 @@ class Tracks(Sequence[Track]):
     def present(self) -> "Tracks":
         """The tracked and the occluded targets."""
         return Tracks(track for track in self if track.state in PRESENT)
+
+    def supervision_fields(self) -> dict[str, Any]:
+        """Return the arguments that make a `supervision.Detections` of these tracks.
+
+        Labels become class names. Its annotators need class ids too: a label that is a number gives
+        its own, and any other gives 0.
+        """
+        names = [track.label or "" for track in self]
+        classes = [int(name) if name.isdecimal() and len(name) < 19 else 0 for name in names]
+        return {
+            "xyxy": self.xyxy,
+            "confidence": self.scores,
+            "class_id": np.array(classes, np.int64),
+            "tracker_id": self.ids,
+            "data": {"class_name": np.array(names, str)},
+        }

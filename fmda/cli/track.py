@@ -13,7 +13,16 @@ from fmda.errors import InputError
 from fmda.io.annotations import open_writer, read_detections
 from fmda.io.frames import check_span, open_clip, stream
 from fmda.io.outputs import check_outputs
-from fmda.pipeline import Detector, as_detector, as_starts, check_in_view, first_frame, follow, thread_count
+from fmda.pipeline import (
+    Detector,
+    as_detector,
+    as_starts,
+    check_in_view,
+    first_frame,
+    follow,
+    is_motion,
+    thread_count,
+)
 from fmda.tracker import Tracker
 
 
@@ -30,7 +39,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--boxes", metavar="FILE", help="start each identity in an annotation file at its first row")
     add("--pick", action="store_true", help="drag boxes around the targets in a window")
-    add("--detections", metavar="FILE", help="start and correct targets from a detector's output")
+    add(
+        "--detections",
+        metavar="FILE|motion",
+        help="start and correct targets from a detector's output, or from what moves before a still camera",
+    )
     add("--detect-every", type=options.whole_number(1), metavar="N", help="use detections every Nth frame")
     options.add_input_format(parser, "--boxes, or else --detections")
     options.add_method(parser)
@@ -80,5 +93,7 @@ def _detector(args: argparse.Namespace) -> Detector | None:
         if args.detect_every:
             raise InputError("--detect-every needs --detections")
         return None
-    detections = read_detections(args.detections, None if args.boxes else args.input_format)
+    detections = args.detections
+    if not is_motion(detections):
+        detections = read_detections(detections, None if args.boxes else args.input_format)
     return as_detector(detections, args.detect_every or 1, args.start)

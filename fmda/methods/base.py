@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fmda.image import Image
 from fmda.settings import Settings
@@ -53,6 +54,14 @@ class Method(ABC):
     @abstractmethod
     def update(self, image: Image, steps: float) -> list[Estimate]:
         """Advance by `steps` usual frame intervals; return the targets in the order they were added."""
+
+    def steer(self, image: Image, id: int, box: Box, is_clear: bool) -> None:
+        """Move a target to where detections put it. Unless it `is_clear`, another target overlaps it."""
+        self.correct(image, id, box)
+
+    def similarity(self, image: Image, ids: Sequence[int], boxes: Sequence[Box]) -> NDArray[np.floating]:
+        """Return how like each target each box looks: shape (ids, boxes), in [0, 1]; 0.5 is no opinion."""
+        return np.full((len(ids), len(boxes)), 0.5)
 
     @abstractmethod
     def snapshot(self) -> Arrays:

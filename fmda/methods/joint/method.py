@@ -7,7 +7,7 @@ import numpy as np
 
 from fmda.image import Image
 from fmda.methods.base import Estimate, Method, Motion
-from fmda.methods.joint import decision, scan
+from fmda.methods.joint import decision, detected, scan
 from fmda.methods.joint.appearance import Appearances, Lesson
 from fmda.methods.joint.camera import Camera, CameraMove
 from fmda.methods.joint.config import JointConfig
@@ -62,6 +62,11 @@ class JointMethod(Method):
         target = self._targets[id]
         target.place(box)
         self._appearances.reteach(image, target)
+
+    def steer(self, image: Image, id: int, box: Box, is_clear: bool) -> None:
+        detected.steer(self._targets[id], box)
+        if is_clear:
+            self._appearances.reteach(image, self._targets[id])
 
     def remove(self, id: int) -> None:
         self._appearances.release(self._targets.pop(id))
