@@ -1,5 +1,9 @@
 """Slow, obvious NumPy versions of the kernels, one module a topic."""
 
+from reference import adapt as adapt
+from reference import camera as camera
+from reference import cells as cells
+from reference import search as search
 from reference.tensors import discriminant as discriminant
 from reference.tensors import embed as embed
 from reference.tensors import embedded_distance as embedded_distance

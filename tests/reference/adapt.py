@@ -1,0 +1,119 @@
+"""What the joint method learns from a model's window, and what it measures of the box."""
+
+import numpy as np
+
+from fmda._jit import colour, training
+from fmda._jit.cells import CHANNELS
+from fmda._jit.model import COLOURS, COLOURS_PER_CELL, MEMORY_MARGIN_X, MEMORY_MARGIN_Y
+from fmda._jit.size import SIZE_STEP
+from reference.cells import Grid, cell_features, correlate, samples, tensor_of, window_of
+
+
+def memory_of(model, slot):
+    grid = Grid(0, 0, 1, 1, model.rows + 2 * MEMORY_MARGIN_Y, model.columns + 2 * MEMORY_MARGIN_X)
+    return grid.take(model.memory[slot], CHANNELS)
+
+
+def remembered(model, job, visible):
+    """The part of the window that is stored for training, and its label."""
+    window = window_of(model)
+    x = model.margin_x + (job.x - window.x) / window.cell_w
+    y = model.margin_y + (job.y - window.y) / window.cell_h
+    rows, columns, _ = memory_of(model, 0).shape
+    left = np.clip(round(x) - MEMORY_MARGIN_X, 0, window.columns - columns)
+    top = np.clip(round(y) - MEMORY_MARGIN_Y, 0, window.rows - rows)
+    gain = training.HIDDEN_TRACE + (1 - training.HIDDEN_TRACE) * visible
+    faded = window.take(model.window, CHANNELS) * gain[..., None]
+    return faded[top : top + rows, left : left + columns], (x - left, y - top, job.label)
+
+
+def _residuals(model, slot, weights):
+    """Each shift's weight in the loss, and its error."""
+    x, y, height = model.labels[slot].astype(float)
+    response = correlate(memory_of(model, slot), weights)
+    down, across = np.indices(response.shape)
+    exponent = ((across - x) ** 2 + (down - y) ** 2) / (2 * training.PEAK_WIDTH**2)
+    wanted = np.exp(-exponent) * (exponent < training.PEAK_CUTOFF)
+    return (1 + training.PEAK_EMPHASIS * wanted) * ((wanted > 0) | (response > 0)), response - height * wanted
+
+
+def _taper(model):
+    return model.taper[: model.rows * model.columns].reshape(model.rows, model.columns, 1).astype(float)
+
+
+def _stiffness(model, slots):
+    return training.RIDGE * model.rows * model.columns * len(slots) / _taper(model)
+
+
+def loss(model, slots, weights):
+    residuals = [_residuals(model, slot, weights) for slot in slots]
+    squares = sum((emphasis * error**2).sum() for emphasis, error in residuals)
+    return (squares + (_stiffness(model, slots) * weights**2).sum()) / 2
+
+
+def descended(model, slots, weights, rate):
+    """The weights after a step along the tapered gradient, with the set of counted shifts held fixed."""
+    residuals = [(memory_of(model, slot), *_residuals(model, slot, weights)) for slot in slots]
+    gradient = _stiffness(model, slots) * weights
+    for window, emphasis, error in residuals:
+        for y, x in np.argwhere(emphasis):
+            gradient += emphasis[y, x] * error[y, x] * window[y : y + model.rows, x : x + model.columns]
+    direction = _taper(model) * gradient
+    bend = (_stiffness(model, slots) * direction**2).sum()
+    bend += sum((emphasis * correlate(window, direction) ** 2).sum() for window, emphasis, _ in residuals)
+    return weights - rate * (gradient * direction).sum() / bend * direction
+
+
+def _box_positions(model, job):
+    """Each cell's centre, across and down, where the job's box runs from -1 to 1."""
+    window = window_of(model)
+    down, across = np.indices((window.rows, window.columns)) + 0.5
+    x, y = model.left + across * model.cell_w, model.top + down * model.cell_h
+    return (x - job.x) / (job.w / 2), (y - job.y) / (job.h / 2)
+
+
+def learned_colours(model, job, visible):
+    """The histograms and likelihoods after learning."""
+    across, down = _box_positions(model, job)
+    core = abs(across) < max(colour.CORE_WIDTH, 1.01 * model.cell_w / job.w)
+    core &= abs(down) < max(colour.CORE_HEIGHT, 1.01 * model.cell_h / job.h)
+    outside = ~core & (np.maximum(abs(across), abs(down)) > 1)
+    regions = core * (down <= 0) * visible, core * (down > 0) * visible, outside
+    bins = window_of(model).take(model.colours, COLOURS_PER_CELL).astype(int).ravel()
+    counts = np.array([np.bincount(bins, region.repeat(COLOURS_PER_CELL), COLOURS) for region in regions])
+    rates = np.minimum(job.colour_rate * np.array([[1], [1], [colour.SURROUNDINGS_PACE]]), 1)
+    histograms = (1 - rates) * model.histograms + rates * counts / (counts.sum(axis=1, keepdims=True) + 1e-6)
+    halves = (1 - colour.OTHER_HALF_SHARE) * histograms[:2] + colour.OTHER_HALF_SHARE * histograms[1::-1]
+    return histograms, (halves / (halves + histograms[2] + colour.UNSEEN_COLOUR)).T
+
+
+def outline(model, job, visible):
+    """The centre (x, y), logarithmic spreads (x, y) and contrast of the target's colours."""
+    across, down = positions = _box_positions(model, job)
+    likeness = window_of(model).take(model.likeness)
+
+    def within(x, y):
+        return np.clip((x - abs(across)) * 4 + 0.5, 0, 1) * np.clip((y - abs(down)) * 8 + 0.5, 0, 1)
+
+    box, near = within(1, 1), within(*(1 + colour.OUTLINE_REACH * np.sqrt([job.h / job.w, job.w / job.h])))
+    centre = [np.average(axis, weights=near * likeness) for axis in positions]
+    variances = [np.average(axis**2, weights=near * likeness) for axis in positions] - np.square(centre)
+    ring = near - box
+    ring_over_box = (ring * likeness).sum() / (ring.sum() + 1e-6) / np.average(likeness, weights=box)
+    contrast = np.clip(1 - ring_over_box, 0, 1) * (np.average(visible, weights=near) > 0.95)
+    return *centre, *np.log(np.maximum(variances, 1e-4)) / 2, contrast
+
+
+def size_change(image, model, job, axis):
+    """The change of scale (axis 0) or aspect (axis 1) in steps, and that axis's two new templates."""
+    crops = []
+    for wider in (SIZE_STEP, 1 / SIZE_STEP):
+        cell = model.cell_w * wider, model.cell_h * (1 / wider if axis else wider)
+        patch = samples(image, Grid(job.x, job.y, *cell, model.rows, model.columns))
+        crops.append(cell_features(patch, model.projection))
+    more, less = new = np.array([crop / np.linalg.norm(crop) for crop in crops])
+    was_more, was_less = old = np.array(
+        [tensor_of(model, model.size_templates[2 * axis + k]) for k in (0, 1)]
+    )
+    lean, bend = np.vdot(was_less, more) - np.vdot(was_more, less), np.vdot(was_more - was_less, more - less)
+    return lean / (max(bend, 0) + 1e-4), old + job.size_rate * (new - old)
