@@ -4,10 +4,12 @@ Over a box-shaped neighbourhood, the matrix of g_lm is a Kronecker product of on
 Once each factor's Cholesky root has been applied to two tensors, (6) is their Euclidean distance.
 """
 
+import numpy as np
 from numba import prange
+from numpy.typing import NDArray
 
-from fmda._jit.policy import kernel, leaf
-from fmda._jit.simd import LANES, load, splat, total
+from fmda._jit.policy import kernel, leaf, piece
+from fmda._jit.simd import LANES, load, splat, store, total
 from fmda._jit.warp import Floats
 
 
@@ -35,20 +37,53 @@ def squared_distances(first: Floats, second: Floats, out: Floats) -> None:
 
 
 @leaf
-def _add_products(first: Floats, second: Floats, out: Floats) -> None:
-    for index in range(len(out)):
-        out[index] += first[index] * second[index]
+def _apply_bands(source: Floats, shape: tuple[int, int, int], bands: Floats, target: Floats) -> None:
+    """Multiply by a banded upper-triangular matrix along the middle of (outer, length, inner).
+
+    Vectors overrun: the surplus lanes meet a weight of zero, or a later store overwrites them.
+    """
+    outer, length, inner = shape
+    for block in range(outer):
+        start = block * length * inner
+        if inner == 1:
+            for index in range(0, length, LANES):
+                lanes = splat(0)
+                for band in range(len(bands)):
+                    lanes += load(bands, band * bands.shape[1] + index) * load(source, start + index + band)
+                store(target, start + index, lanes)
+            continue
+        for index in range(length):
+            for entry in range(start + index * inner, start + (index + 1) * inner, LANES):
+                lanes = splat(0)
+                for band in range(min(len(bands), length - index)):
+                    lanes += splat(bands[band, index]) * load(source, entry + band * inner)
+                store(target, entry, lanes)
+
+
+@piece
+def _whiten(tensor: Floats, lengths: NDArray[np.int64], bands: Floats, out: Floats) -> None:
+    size = len(tensor)
+    buffers = np.empty((2, size + bands.shape[1] + LANES), np.float32)
+    source, target = buffers[0], buffers[1]
+    for entry in range(size):
+        source[entry] = tensor[entry]
+    for entry in range(size, len(source)):
+        source[entry] = target[entry] = 0
+    inner = size
+    for mode in range(len(lengths)):
+        outer, inner = size // inner, inner // lengths[mode]
+        _apply_bands(source, (outer, lengths[mode], inner), bands[mode], target)
+        source, target = target, source
+    for entry in range(size):
+        out[entry] = source[entry]
 
 
 @kernel
-def apply_bands(tensors: Floats, bands: Floats, stride: int, out: Floats) -> None:
-    """Add to `out` the product of `tensors` with a banded upper-triangular matrix along one mode.
+def whiten_tensors(tensors: Floats, lengths: NDArray[np.int64], bands: Floats, out: Floats) -> None:
+    """Apply each mode's Cholesky root to flat `tensors` (n, size) of shape `lengths`, writing `out`.
 
-    `tensors` and `out` are (n, size), and a step along the mode is `stride` entries. `bands[k, l]` is
-    the weight that entry l gives to the entry k steps on, which is zero past the end of the mode.
+    `bands[p, k, i]` is the weight that index i of mode p gives to index i + k. It is zero past the end
+    of the mode, and padded to whole vectors.
     """
-    size = tensors.shape[1]
     for index in prange(len(tensors)):
-        for band in range(len(bands)):
-            shift = band * stride
-            _add_products(bands[band], tensors[index, shift:], out[index, : size - shift])
+        _whiten(tensors[index], lengths, bands, out[index])

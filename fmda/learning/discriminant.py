@@ -55,7 +55,7 @@ class Analysis(Settings):
     bandwidth: float = setting(0.0, 0, MAX_MAGNITUDE)
     regularisation: float = setting(0.1, 1e-4, 1e4)
 
-    @property
+    @functools.cached_property
     def metric(self) -> Metric:
         """The tensor distance that picks the neighbours."""
         return Metric(self.radius, self.sigma)
@@ -125,6 +125,21 @@ def _cheapest_form(matrix: Floats, mode: int) -> tuple[NDArray[Any], bool]:
     return matrix.T, False
 
 
+def neighbourhoods(
+    samples: Floats, rivals: Sequence[Floats], analysis: Analysis, threads: int = 1
+) -> tuple[Floats, Floats]:
+    """Return the weights (11) of each sample's neighbours: (n, n) intra, and (n, all rivals) inter."""
+    whiten = analysis.metric.whiten
+    whitened = whiten(samples, threads)
+    within = euclidean_distances(whitened, whitened, threads)
+    np.fill_diagonal(within, np.inf)
+    between = [euclidean_distances(whitened, whiten(stack, threads), threads) for stack in rivals]
+    return (
+        heat_weights(within, analysis.intra_neighbours, analysis.bandwidth),
+        heat_weights(np.concatenate(between, axis=1), analysis.inter_neighbours, analysis.bandwidth),
+    )
+
+
 def scatter_matrix(tensors: Floats, weights: Floats, mode: int, threads: int = 1) -> Doubles:
     """Return Σ_rs w_rs (X_r − X_s)₍ₚ₎ (X_r − X_s)₍ₚ₎ᵀ for a centred stack and (n, n) `weights`: (14)."""
     shape = along(tensors.shape[1:], mode)
@@ -134,22 +149,25 @@ def scatter_matrix(tensors: Floats, weights: Floats, mode: int, threads: int = 1
     return (matrix + matrix.T) / 2
 
 
-def difference_directions(difference: Doubles, rank: int | None) -> Doubles:
-    """Return `rank` leading eigenvectors; by default those with a positive eigenvalue, and at least one."""
-    values, vectors = np.linalg.eigh(difference)
-    return vectors[:, ::-1][:, : rank or max(1, int((values > _ROUNDING * np.abs(values).max()).sum()))]
+def generalised_eigenvectors(inter: Doubles, intra: Doubles) -> tuple[Doubles, Doubles]:
+    """Solve inter u = λ intra u for a positive definite `intra`: rising λ, and columns with uᵀ intra u = 1."""
+    whitener = np.linalg.inv(np.linalg.cholesky(intra))
+    values, vectors = np.linalg.eigh(whitener @ inter @ whitener.T)
+    return values, whitener.T @ vectors
 
 
-def ratio_directions(inter: Doubles, intra: Doubles, regularisation: float, rank: int | None) -> Doubles:
-    """Return `rank` leading generalised eigenvectors; by default those whose ratio exceeds 1, or one.
+def _leading(values: Doubles, vectors: Doubles, rank: int | None) -> Floats:
+    """Return `rank` leading eigenvectors; by default those with a positive value, and at least one."""
+    positive = int((values > _ROUNDING * np.abs(values).max()).sum())
+    return np.array(vectors[:, ::-1][:, : rank or max(1, positive)], np.float32, order="C")
 
-    They whiten `intra` once it is scaled to a mean eigenvalue of 1 and regularised.
-    """
-    spread = np.trace(intra) / len(intra)
-    identity = np.eye(len(intra))
+
+def _excess_ratios(inter: Doubles, intra: Doubles, regularisation: float) -> tuple[Doubles, Doubles]:
+    """Return values that are positive where the ratio exceeds 1, and vectors that ignore the data's scale."""
+    spread, identity = np.trace(intra) / len(intra), np.eye(len(intra))
     scaled = intra / spread if spread > 0 else identity
-    whitener = np.linalg.inv(np.linalg.cholesky(scaled + regularisation * identity))
-    return whitener.T @ difference_directions(whitener @ inter @ whitener.T - spread * identity, rank)
+    values, vectors = generalised_eigenvectors(inter, scaled + regularisation * identity)
+    return values - spread, vectors
 
 
 def analyse(
@@ -165,13 +183,8 @@ def analyse(
 
     The modes are solved in the order `modes`; for planar feature tensors the paper's is (0, 2, 1).
     """
-    metric, count = analysis.metric, len(samples)
-    whitened = metric.whiten(samples, threads)
-    within = euclidean_distances(whitened, whitened, threads)
-    np.fill_diagonal(within, np.inf)
-    between = [euclidean_distances(whitened, metric.whiten(stack, threads), threads) for stack in rivals]
-    intra_weights = heat_weights(within, analysis.intra_neighbours, analysis.bandwidth)
-    inter_weights = heat_weights(np.hstack(between), analysis.inter_neighbours, analysis.bandwidth)
+    count = len(samples)
+    intra_weights, inter_weights = neighbourhoods(samples, rivals, analysis, threads)
     centre = weighted_centre(samples, intra_weights)
 
     # Only the rivals that are some sample's neighbour take further part.
@@ -184,14 +197,13 @@ def analyse(
 
     projections: dict[int, Floats] = {}
     for mode in modes or range(centre.ndim):
-        rank = ranks[mode] if ranks else None
         if analysis.criterion == "difference":
-            matrix = difference_directions(scatter_matrix(tensors, inter - intra, mode, threads), rank)
+            values, vectors = np.linalg.eigh(scatter_matrix(tensors, inter - intra, mode, threads))
         else:
             spread = scatter_matrix(tensors[:count], intra_weights, mode, threads)
             separation = scatter_matrix(tensors, inter, mode, threads)
-            matrix = ratio_directions(separation, spread, analysis.regularisation, rank)
-        projections[mode] = np.ascontiguousarray(matrix, np.float32)
+            values, vectors = _excess_ratios(separation, spread, analysis.regularisation)
+        projections[mode] = _leading(values, vectors, ranks[mode] if ranks else None)
         if len(projections) < centre.ndim:
             tensors = project(tensors, projections[mode], mode, threads)
     return Discriminant(centre, tuple(projections[mode] for mode in range(centre.ndim)))

@@ -43,11 +43,11 @@ class Submanifold:
 def heat_weights(distances: Floats, neighbours: int, bandwidth: float = 0.0) -> Floats:
     """Return exp(−d / bandwidth) for the nearest `neighbours` in each row of `distances`, else 0.
 
-    An infinite distance is no neighbour, and ties go to the lower column. A `bandwidth` of 0 means
-    the mean neighbour distance: a fixed one easily underflows every weight.
+    An infinite distance is no neighbour. A `bandwidth` of 0 means the mean neighbour distance:
+    a fixed one easily underflows every weight.
     """
     rows = np.arange(len(distances))[:, None]
-    nearest = np.argsort(distances, axis=1, kind="stable")[:, :neighbours]
+    nearest = np.argpartition(distances, min(neighbours, distances.shape[1]) - 1, axis=1)[:, :neighbours]
     chosen = distances[rows, nearest]
     finite = chosen[np.isfinite(chosen)]
     scale = bandwidth or (float(finite.mean()) if finite.size else 0.0) or 1.0

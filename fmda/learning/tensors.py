@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fmda._jit.distance import apply_bands, squared_distances
+from fmda._jit.distance import squared_distances, whiten_tensors
 from fmda._jit.features import CHANNELS, planar_features
 from fmda._jit.project import Shape, mode_products
+from fmda._jit.simd import LANES
 from fmda.errors import InputError
 from fmda.image import CHANNEL_ORDERS, Image, as_frame, as_image, as_range, follow_range, to_bytes
 from fmda.settings import Settings, setting
@@ -111,20 +112,23 @@ def feature_tensors(
     return np.ascontiguousarray(planar.transpose(0, 1, 3, 2))
 
 
-@functools.lru_cache(maxsize=64)
-def _cholesky_bands(length: int, radius: int, sigma: float) -> Floats:
-    """Return the root of one mode's factor of g_lm: row k holds the entries k off the diagonal."""
+@functools.lru_cache(maxsize=8)
+def _cholesky_bands(shape: tuple[int, ...], radius: int, sigma: float) -> Floats:
+    """Return the root of each mode's factor of g_lm, as `whiten_tensors` takes them."""
     from scipy.linalg import cholesky_banded  # Slow to import.
 
-    offsets = np.arange(min(radius, length - 1) + 1)[:, None]
-    factor = np.exp(-(offsets**2) / (2 * sigma**2)) * (np.arange(length) + offsets < length)
-    try:
-        return cholesky_banded(factor, lower=True).astype(np.float32)
-    except np.linalg.LinAlgError:
-        raise InputError(
-            f"radius {radius} and sigma {sigma} give no metric along a mode of length {length}, since "
-            "a squared distance can be negative; lower sigma or raise the radius"
-        ) from None
+    bands = np.zeros((len(shape), min(radius + 1, max(shape)), max(shape) + LANES), np.float32)
+    for mode, length in enumerate(shape):
+        offsets = np.arange(min(radius + 1, length))[:, None]
+        factor = np.exp(-(offsets**2) / (2 * sigma**2)) * (np.arange(length) + offsets < length)
+        try:
+            bands[mode, : len(offsets), :length] = cholesky_banded(factor, lower=True)
+        except np.linalg.LinAlgError:
+            raise InputError(
+                f"radius {radius} and sigma {sigma} give no metric along a mode of length {length}, since "
+                "a squared distance can be negative; lower sigma or raise the radius"
+            ) from None
+    return bands
 
 
 @dataclasses.dataclass(frozen=True)
@@ -140,18 +144,14 @@ class Metric(Settings):
 
     def check(self, shape: tuple[int, ...]) -> None:
         """Raise `InputError` unless this is a metric on tensors of `shape`."""
-        for length in shape:
-            _cholesky_bands(length, self.radius, self.sigma)
+        _cholesky_bands(tuple(shape), self.radius, self.sigma)
 
     def whiten(self, tensors: Floats, threads: int = 1) -> Floats:
         """Map a stack (n, ...) to where the tensor distance is Euclidean. Checks only the metric."""
-        for mode in range(tensors.ndim - 1):
-            outer, length, inner = along(tensors.shape[1:], mode)
-            bands = np.tile(np.repeat(_cholesky_bands(length, self.radius, self.sigma), inner, 1), outer)
-            out = np.zeros_like(tensors)
-            apply_bands(flat(tensors), np.ascontiguousarray(bands), inner, flat(out), threads=threads)
-            tensors = out
-        return tensors
+        shape, out = tensors.shape[1:], np.empty(tensors.shape, np.float32)
+        bands = _cholesky_bands(shape, self.radius, self.sigma)
+        whiten_tensors(flat(tensors), np.array(shape, np.int64), bands, flat(out), threads=threads)
+        return out
 
 
 def tensor_distances(first: ArrayLike, second: ArrayLike, *, radius: int = 1, sigma: float = 0.8) -> Floats:
