@@ -150,7 +150,7 @@ def scatter_matrix(tensors: Floats, weights: Floats, mode: int, threads: int = 1
 
 
 def generalised_eigenvectors(inter: Doubles, intra: Doubles) -> tuple[Doubles, Doubles]:
-    """Solve inter u = λ intra u for a positive definite `intra`: rising λ, and columns with uᵀ intra u = 1."""
+    """Solve inter u = λ intra u for positive definite `intra`: rising λ, and columns with uᵀ intra u = 1."""
     whitener = np.linalg.inv(np.linalg.cholesky(intra))
     values, vectors = np.linalg.eigh(whitener @ inter @ whitener.T)
     return values, whitener.T @ vectors

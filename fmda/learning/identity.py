@@ -18,6 +18,7 @@ Doubles = NDArray[np.float64]
 _SHAPE = (STRIPES, CHANNELS)
 _OWN_SAMPLES, _SURROUNDING_SAMPLES = 48, 12
 _RIVALS, _SAMPLES_A_RIVAL = 4, 4
+_LEARNING_SAMPLES = 19  # Does not divide the capacity, so a pick mixes exact and jittered boxes.
 _ANALYSIS = Analysis(criterion="ratio")
 _RIDGE = 1e-3  # a variance, added to that of each channel within a submanifold
 _RATIO_POWER = 0.1
@@ -27,8 +28,8 @@ _NOISE = 0.05**2  # Squared distances below this say nothing more.
 
 # Log odds of being the target: a constant, then weights of the log squared distances to the nearest
 # own and the nearest other sample. `python -m perf.reidentify` fits them.
-LEARNED_ODDS = (-3.0, -4.5, 2.0)
-PLAIN_ODDS = (-3.0, -4.5, 2.0)
+LEARNED_ODDS = (-2.73, -4.02, 1.93)
+PLAIN_ODDS = (-1.47, -4.28, 1.55)
 
 # Changes of a box, in its own width and height. A candidate is never exactly on the target, so the
 # submanifold also holds boxes that are off; the surroundings stand in for rivals where there are none.
@@ -81,16 +82,16 @@ class _Target:
         self.projection = saved.take("projection", np.float32, (CHANNELS, CHANNELS), -CHANNELS, CHANNELS)
 
 
-def learn_projection(stored: Floats, own: int) -> Floats:
-    """Return the channel-mode projection that tells the first `own` of `stored` from the rest.
+def learn_projection(samples: Floats, others: Floats) -> Floats:
+    """Return the channel-mode projection that tells stripe tensors `samples` from `others`.
 
     Its columns are the generalised eigenvectors of the inter- against the intra-manifold scatter.
     None is dropped, since a stranger may differ along any; those that part the known rivals weigh more.
     """
-    intra_weights, inter_weights = neighbourhoods(stored[:own], [stored[own:]], _ANALYSIS)
-    links = np.zeros((len(stored), len(stored)), np.float32)
+    intra_weights, inter_weights = neighbourhoods(samples, [others], _ANALYSIS)
+    own, centred = len(samples), np.concatenate([samples, others]) - samples[0]
+    links = np.zeros((len(centred), len(centred)), np.float32)
     links[:own, own:] = inter_weights
-    centred = stored - stored[0]
     ridge = _RIDGE * np.eye(CHANNELS)
     intra = scatter_matrix(centred[:own], intra_weights, 1) / (STRIPES * (intra_weights.sum() or 1)) + ridge
     inter = scatter_matrix(centred, links, 1) / (STRIPES * inter_weights.sum()) + ridge
@@ -223,5 +224,8 @@ class Identities:
         spaced = [stack[:: -(len(stack) // _SAMPLES_A_RIVAL + 1)] for stack in stacks]
         target.rivals = np.concatenate([target.rivals[:0], *spaced])
         if not self._plain:
-            target.projection = learn_projection(target.stored(), len(target.own))
+            count = min(len(target.own), _LEARNING_SAMPLES)
+            samples = target.own.samples[np.arange(count) * len(target.own) // count]
+            others = np.concatenate([target.surroundings.samples, target.rivals])
+            target.projection = learn_projection(samples, others)
         target.learned_at = self._clock
