@@ -1,6 +1,8 @@
 """Frames, models and jobs for calling the joint method's kernels directly."""
 
+import numba
 import numpy as np
+import pytest
 import scipy.ndimage
 
 from fmda._jit import model as layout
@@ -18,6 +20,14 @@ TALLEST, USUAL, WIDEST = GRIDS[0], GRIDS[4], GRIDS[-1]
 FULLEST = max(GRIDS, key=np.prod)
 WIDEST_MARGINS = {"margin_x": layout.WIDEST_MARGIN, "margin_y": layout.WIDEST_MARGIN}
 COVERS = [(70.2, 61.7, 98.4, 120.3), (91.5, -20.0, 140.8, 70.9)]
+
+# Uncompiled, one call takes seconds, so only each kernel's first case runs then.
+compiled_only = pytest.mark.skipif(numba.config.DISABLE_JIT, reason="too slow uncompiled")
+
+
+def cases(names):
+    first, *others = names
+    return [first, *(pytest.param(name, marks=compiled_only) for name in others)]
 
 
 def texture(seed=0, depth=3, shape=(HEIGHT, WIDTH), blur=2.0):

@@ -18,6 +18,8 @@ from joint_kernels import (
     adapt_jobs,
     adapted,
     assert_cells_close,
+    cases,
+    compiled_only,
     blank_models,
     picture,
     random_models,
@@ -102,16 +104,18 @@ def run_and_check(image, grid, look, lesson, seed=0):
     check(image, before[0], after[0], jobs[0], shapes[0])
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", cases(CASES))
 def test_matches_reference(case):
     run_and_check(picture(), *CASES[case])
 
 
+@compiled_only
 @pytest.mark.parametrize(("depth", "channel_order"), [(1, "rgb"), (3, "bgr"), (4, "bgr")])
 def test_every_layout_of_frame_matches_reference(depth, channel_order):
     run_and_check(picture(1, depth, channel_order), USUAL, {}, {"x": 101.9, "y": 73.8})
 
 
+@compiled_only
 @settings(max_examples=8)
 @given(st.sampled_from(GRIDS), st.integers(0, 2**32))
 def test_any_lesson_matches_reference(grid, seed):
@@ -130,6 +134,7 @@ def test_any_lesson_matches_reference(grid, seed):
     run_and_check(picture(seed), grid, look, box | {"last_cover": seed % 3, "rehearse_first": seed % 5}, seed)
 
 
+@compiled_only
 def test_parallel_twin_matches_reference_and_serial_bit_for_bit():
     image = picture()
     before = ready(image, [TALLEST, USUAL, WIDEST], [{}, {}, {}])
@@ -143,6 +148,7 @@ def test_parallel_twin_matches_reference_and_serial_bit_for_bit():
         check(image, before[job.slot], parallel[job.slot], job, shape)
 
 
+@compiled_only
 def test_a_job_with_nothing_to_learn_leaves_its_model_alone():
     before = ready(picture(), [USUAL], [{}])
     after = before.copy()
@@ -150,6 +156,7 @@ def test_a_job_with_nothing_to_learn_leaves_its_model_alone():
     assert after[0] == before[0]
 
 
+@compiled_only
 @pytest.mark.parametrize("place", [{}, {"x": -900.0, "y": 1e9}])
 def test_a_black_frame_teaches_nothing_infinite(place):
     image, models = as_image(np.zeros_like(texture())), blank_models(USUAL)
@@ -159,6 +166,7 @@ def test_a_black_frame_teaches_nothing_infinite(place):
     assert all(np.isfinite(models[name]).all() for name in layout.LEARNED)
 
 
+@compiled_only
 @settings(max_examples=3)
 @given(st.sampled_from(GRIDS), st.integers(0, 2**32))
 def test_training_lowers_the_loss(grid, seed):
@@ -172,6 +180,7 @@ def test_training_lowers_the_loss(grid, seed):
     assert losses[-1] < adapt.loss(model, [0], 0 * cells.tensor_of(model, model.weights))
 
 
+@compiled_only
 def test_a_trained_model_finds_its_target_after_a_shift():
     frame, models, jobs = texture(), blank_models(USUAL), search_jobs({"colour_weight": 0, "prior_weight": 0})
     searched(as_image(frame), models, jobs)
@@ -180,6 +189,7 @@ def test_a_trained_model_finds_its_target_after_a_shift():
     assert peaks[peaks[:, 0].argmax(), 1:3] == pytest.approx((jobs[0].x + 11, jobs[0].y - 7), abs=0.7)
 
 
+@compiled_only
 @pytest.mark.parametrize("axis", [0, 1])
 @pytest.mark.parametrize("steps", [-0.5, 0, 0.5])
 def test_a_change_of_size_is_measured_in_steps(axis, steps):

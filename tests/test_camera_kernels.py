@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from joint_kernels import texture
+from joint_kernels import compiled_only, texture
 from reference import camera
 
 from fmda._jit.camera import BORDER_X, BORDER_Y, THUMBNAIL, compare_thumbnails, take_thumbnail
@@ -42,6 +42,7 @@ def test_thumbnails_match_reference(shape, channel_order):
         np.testing.assert_allclose(actual, expected, atol=1e-6)
 
 
+@compiled_only
 @settings(max_examples=15)
 @given(st.integers(-REACH_X, REACH_X), st.integers(-REACH_Y, REACH_Y))
 def test_a_pan_is_recovered_despite_a_moving_object(x, y):
@@ -53,6 +54,7 @@ def test_a_pan_is_recovered_despite_a_moving_object(x, y):
     assert found[:2] == pytest.approx((x / ZOOM, y / ZOOM), abs=0.15)
 
 
+@compiled_only
 @pytest.mark.parametrize("sign", [-1, 1])
 def test_a_pan_beyond_reach_matches_reference(sign):
     pictures = pair(SCENE, np.roll(SCENE, (sign * ZOOM * BORDER_Y, sign * ZOOM * BORDER_X), axis=(0, 1)))
@@ -66,6 +68,7 @@ def test_a_cut_matches_reference_and_correlates_little():
     assert abs(found[2]) < 0.35
 
 
+@compiled_only
 @pytest.mark.parametrize("level", [0, 77, 255])
 def test_flat_frames_neither_move_nor_correlate(level):
     flat = np.full_like(SCENE, level)

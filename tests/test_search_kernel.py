@@ -15,6 +15,8 @@ from joint_kernels import (
     WIDEST_MARGINS,
     WIDTH,
     assert_cells_close,
+    cases,
+    compiled_only,
     picture,
     random_models,
     search_jobs,
@@ -31,8 +33,8 @@ from fmda.image import as_image
 FIT, VISIBLE = PEAK_FIELDS.index("fit"), PEAK_FIELDS.index("visible")
 ROUNDING = 1e-4
 CASES = {
-    "usual": (USUAL, {}),
     "covered": (FULLEST, {"last_cover": 2}),
+    "usual": (USUAL, {}),
     "second cover only": (USUAL, {"first_cover": 1, "last_cover": 2}),
     "tallest grid, widest margins": (TALLEST, WIDEST_MARGINS),
     "widest grid, widest margins": (WIDEST, WIDEST_MARGINS | {"last_cover": 1}),
@@ -71,7 +73,7 @@ def check_peaks(image, model, job, peaks):
     return len(found)
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", cases(CASES))
 def test_matches_reference(case):
     grid, change = CASES[case]
     image, models, jobs = picture(), random_models(grid), search_jobs(change)
@@ -80,6 +82,7 @@ def test_matches_reference(case):
     assert check_peaks(image, models[0], jobs[0], peaks[0]) > 0
 
 
+@compiled_only
 @pytest.mark.parametrize(("depth", "channel_order"), [(1, "rgb"), (3, "bgr"), (4, "rgb"), (4, "bgr")])
 def test_every_layout_of_frame_matches_reference(depth, channel_order):
     image, models = picture(1, depth, channel_order), random_models(USUAL)
@@ -88,6 +91,7 @@ def test_every_layout_of_frame_matches_reference(depth, channel_order):
     check_window(image, models[0], jobs[0])
 
 
+@compiled_only
 @settings(max_examples=8)
 @given(st.sampled_from(GRIDS), st.integers(0, 2**32))
 def test_any_window_matches_reference(grid, seed):
@@ -102,6 +106,7 @@ def test_any_window_matches_reference(grid, seed):
     check_peaks(image, models[0], jobs[0], peaks[0])
 
 
+@compiled_only
 def test_parallel_twin_matches_reference_and_serial_bit_for_bit():
     image, jobs = picture(), search_jobs({"slot": 3}, {"slot": 0, "last_cover": 2}, {"slot": 1, "x": 9.1})
     before = random_models(TALLEST, WIDEST, USUAL, FULLEST)
@@ -117,6 +122,7 @@ def test_parallel_twin_matches_reference_and_serial_bit_for_bit():
         assert check_peaks(image, parallel[job.slot], job, found) > 0
 
 
+@compiled_only
 @pytest.mark.parametrize("place", [-900.0, 1e9])
 def test_a_window_wholly_off_the_frame_sees_nothing(place):
     peaks = searched(picture(), random_models(USUAL), search_jobs({"x": place, "y": place}))
@@ -124,6 +130,7 @@ def test_a_window_wholly_off_the_frame_sees_nothing(place):
     assert not peaks[..., VISIBLE].any()
 
 
+@compiled_only
 @pytest.mark.parametrize("level", [0, 255])
 def test_a_flat_frame_gives_finite_features_and_bins_in_range(level):
     models = random_models(USUAL)
