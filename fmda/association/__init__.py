@@ -1,1 +1,1 @@
-"""Match detections with targets, and decide when targets begin and end. `docs/detections.md` has the rules."""
+"""Match detections with targets, and decide when targets begin and end; see `docs/detections.md`."""

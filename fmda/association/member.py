@@ -11,7 +11,7 @@ from fmda.association.sightings import Sighting, corners_of
 from fmda.methods.base import Estimate
 from fmda.methods.joint.geometry import overlap
 from fmda.methods.joint.state import real, whole
-from fmda.tracks import MAX_BOX_SIDE, Box, State, Track
+from fmda.tracks import MAX_BOX_SIDE, PRESENT, Box, State, Track
 
 SMALLEST_SCALE = 10.0  # px. A tiny object moves farther than its size suggests.
 FIRST_SPEED, SPEED_RATE = 0.1, 0.15
@@ -20,7 +20,9 @@ FIRST_SPEED, SPEED_RATE = 0.1, 0.15
 PLACE_DRIFT, UNSEEN_DRIFT, SIZE_DRIFT = 0.03, 1.0, 0.01
 CROWDED_NOISE = 4.0
 EDGE_MARGIN = 0.1
-ALIGNED_OVERLAP = 0.7
+ALIGNED_OVERLAP = 0.5
+SURPRISE, SIZE_SURPRISE, EDGE_DRIFT, COVER_GAIN = 20.0, 0.5, 0.3, 2.0
+CLEAR_COVER, REMEMBER_COVER, REMEMBER_EVERY, SEARCHED_FRAMES = 0.1, 0.1, 3, 0
 
 CONFIRMING_EVIDENCE = 1.9
 CONFIRMING_STRENGTH, CONFIRMING_TRAVEL, CONFIRMING_FRAMES = 0.8, 0.1, 1
@@ -49,6 +51,7 @@ class Member:
     id: int = whole(0, -(2**63), 2**63 - 1)
     confirmed: int = whole(0, 0, 1)
     by_hand: int = whole(0, 0, 1)
+    asleep: int = whole(0, 0, 1)  # The method no longer follows it.
 
     shift_x: float = real(0, -_LARGEST_SHIFT, _LARGEST_SHIFT)
     shift_y: float = real(0, -_LARGEST_SHIFT, _LARGEST_SHIFT)
@@ -63,6 +66,7 @@ class Member:
     undetected: float = real(0, 0)
     unseen: float = real(0, 0)  # By the method and the detector alike.
     blind: float = real(0, 0)  # How many of the undetected frames the method did not see it on.
+    unremembered: float = real(0, 0)  # Since it last added to its identity.
     gone: float = real(0, 0)  # How long it has been lost or outside.
 
     # In pixels: its centre on the frame before, and when it was last detected.
@@ -88,6 +92,21 @@ class Member:
         """Whether the method found it on this frame."""
         return self.estimate.state is State.TRACKED
 
+    @property
+    def is_clear(self) -> bool:
+        """Whether no other detected target overlapped it much on the last run."""
+        return self.cover < CLEAR_COVER
+
+    @property
+    def is_missing(self) -> bool:
+        """Whether the detector has missed it, and its box is no better than a guess."""
+        return bool(self.asleep or (self.misses and (self.gone or self.unseen)))
+
+    @property
+    def has_identity(self) -> bool:
+        """Whether detections started and confirmed it, and so taught its looks."""
+        return bool(self.confirmed and not self.by_hand)
+
     def place(self, box: Box) -> None:
         """Note that the method now has it exactly at `box`."""
         self.shift_x = self.shift_y = self.stretch_w = self.stretch_h = 0.0
@@ -106,6 +125,7 @@ class Member:
         self.estimate, self.sighting = estimate, None
         self.box = self._adjusted(estimate.box) if self.evidence else estimate.box
         self.undetected += steps
+        self.unremembered += steps
         self.place_variance += PLACE_DRIFT * steps
         self.size_variance += SIZE_DRIFT * steps
         x, y = centre_of(estimate.box)
@@ -138,6 +158,8 @@ class Member:
         self._adjust_to(Box(x + pull * (found_x - x) - w / 2, y + pull * (found_y - y) - h / 2, w, h))
         self.evidence += sighting.strength
         self.sighting = sighting
+        if not self.confirmed:
+            self.label = sighting.label
         self.vouch()
 
     def miss(self, interval: float, height: int, width: int) -> None:
@@ -173,35 +195,47 @@ class Member:
         travel = math.dist(centre_of(self.box), (self.detected_x, self.detected_y)) / self.scale
         return self.undetected >= CONFIRMING_FRAMES and travel > CONFIRMING_TRAVEL
 
-    def state(self, height: int, width: int) -> State:
-        """Return the state to report. The detector's silence counts only against what it once found."""
+    def has_failed(self) -> bool:
+        """Whether a candidate is not worth another run."""
+        return self.misses > CANDIDATE_MISSES or self.unseen > CANDIDATE_PATIENCE
+
+    def is_worth_remembering(self, height: int, width: int) -> bool:
+        """Whether a target that was just detected is whole, alone and due to add to its identity."""
+        is_due = self.has_identity and self.unremembered >= REMEMBER_EVERY
+        return is_due and self.cover < REMEMBER_COVER and not is_at_edge(self.box, height, width)
+
+    def is_worth_no_search(self) -> bool:
+        """Whether only a detection should bring it back. A method that searches on settles on a stranger."""
+        return not self.by_hand and self.misses > 0 and self.gone > SEARCHED_FRAMES
+
+    def is_over(self, height: int, width: int) -> bool:
+        """Whether it is time to forget a target."""
+        if self.by_hand or self.gone <= LEAST_MEMORY:
+            return False
+        longest = OUTSIDE_MEMORY if is_at_edge(self.box, height, width) else LOST_MEMORY
+        return self.gone > min(MEMORY_PER_EVIDENCE * self.evidence, longest)
+
+    def report(self, steps: float, height: int, width: int) -> Track:
+        """Close the frame, and return what the caller sees of a target."""
+        state = self._state(height, width)
+        self.gone = 0.0 if state in PRESENT else self.gone + steps
+        if self.sighting:
+            score = max(self.estimate.score, self.sighting.score)
+            return Track(self.id, self.box, score, state, self.label, self.sighting.place)
+        is_overruled = self.asleep or (self.is_seen and state is not State.TRACKED)
+        return Track(self.id, self.box, 0.0 if is_overruled else self.estimate.score, state, self.label)
+
+    def _state(self, height: int, width: int) -> State:
+        """The detector's silence counts only against a target that it started."""
         if self.sighting:
             return State.TRACKED
         if self.by_hand:
             return self.estimate.state
         is_doubted = self.doubt > min(DOUBT_PER_EVIDENCE * self.evidence, MOST_DOUBT)
-        is_leaving = self.box.share_in_view(height, width) < LEAST_IN_VIEW and (self.misses or self.unseen)
-        if is_leaving or self.estimate.state is State.OUTSIDE:
-            return State.OUTSIDE
-        if is_doubted or self.unseen > OCCLUDED_FRAMES:
+        is_leaving = (self.misses or self.unseen) and self.box.share_in_view(height, width) < LEAST_IN_VIEW
+        if self.asleep or is_doubted or is_leaving or self.unseen > OCCLUDED_FRAMES:
             return State.OUTSIDE if is_at_edge(self.box, height, width) else State.LOST
         return State.TRACKED if self.is_seen else State.OCCLUDED
-
-    def is_over(self, state: State) -> bool:
-        """Whether it is time to forget it."""
-        if not self.confirmed:
-            return self.misses > CANDIDATE_MISSES or self.unseen > CANDIDATE_PATIENCE
-        longest = OUTSIDE_MEMORY if state is State.OUTSIDE else LOST_MEMORY
-        memory = min(max(MEMORY_PER_EVIDENCE * self.evidence, LEAST_MEMORY), longest)
-        return not self.by_hand and self.gone > memory
-
-    def track(self, state: State) -> Track:
-        """Return what the caller sees."""
-        if self.sighting:
-            score = max(self.estimate.score, self.sighting.score)
-            return Track(self.id, self.box, score, state, self.label, self.sighting.place)
-        is_overruled = self.is_seen and state is not State.TRACKED
-        return Track(self.id, self.box, 0.0 if is_overruled else self.estimate.score, state, self.label)
 
     def _adjusted(self, box: Box) -> Box:
         w = min(box.w * math.exp(self.stretch_w), MAX_BOX_SIDE)
@@ -214,9 +248,6 @@ class Member:
         self.shift_x, self.shift_y = (x - self.last_x) / own.w, (y - self.last_y) / own.h
         self.stretch_w, self.stretch_h = math.log(box.w / own.w), math.log(box.h / own.h)
         self.box = box
-
-
-SURPRISE, SIZE_SURPRISE, EDGE_DRIFT, COVER_GAIN = 20.0, 0.5, 0.3, 2.0
 
 
 def centre_of(box: Box) -> tuple[float, float]:

@@ -10,13 +10,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from fmda.association.member import Member, centre_of
+from fmda.association.member import Member, centre_of, is_at_edge
 from fmda.association.sightings import Sighting, corners_of
 from fmda.methods.joint.geometry import Corners, corners, overlap, touching
 from fmda.tracks import Box
 
-Similarity = Callable[[Sequence[int], Sequence[Box]], NDArray[np.floating]]
-"""`Method.similarity` on the current frame."""
+Odds = Callable[[Sequence[Member], Sequence[Box]], NDArray[np.float64]]
+"""Gives the log odds (members, boxes) that a box on the current frame shows a member, by looks alone."""
 
 BEST_AFFINITY = 8.0
 # Standard deviations: of the centre in units of √(w·h), and of the logarithms of the sides.
@@ -24,17 +24,16 @@ PLACE_ERROR, WIDEST_ERROR = 0.18, 1.5
 FOLLOWED_ERROR, BLIND_ERROR, LEAST_SPEED = 0.15, 0.5, 0.03
 WIDTH_ERROR, HEIGHT_ERROR = 0.45, 0.22
 VAGUENESS_WEIGHT = 2.0
-IDENTITY_WEIGHT = 6.0
+IDENTITY_WEIGHT, SURE_AFFINITY = 0.7, 3.0
 CANDIDATE_COST, OTHER_LABEL_COST = 2.0, 6.0
 REACH = 3.5  # standard deviations
 
-REVIVING_SIMILARITY = 0.6
-REVIVING_MISFIT = 3.0
+NEAR_RETURN, FAR_RETURN, RETURN_ERROR, ENTRANCE_COST, RETURN_MISFIT = 2.0, -2.0, 0.7, 5.0, 0.5
 NEW_OVERLAP = 0.35
 
 
 def pair_up(
-    members: Sequence[Member], sightings: Sequence[Sighting], similarity: Similarity, height: int, width: int
+    members: Sequence[Member], sightings: Sequence[Sighting], odds: Odds, height: int, width: int
 ) -> dict[Member, Sighting]:
     """Return the detection of each member that has one."""
     errors = [_place_error(member) for member in members]
@@ -45,25 +44,34 @@ def pair_up(
     affinities = {
         (i, j): affinity
         for i, j in _meeting(gates, [corners_of(sighting.box) for sighting in sightings])
-        if (affinity := _affinity(members[i], errors[i], sightings[j], height, width)) > -IDENTITY_WEIGHT / 2
+        if (affinity := _affinity(members[i], errors[i], sightings[j], height, width)) > -SURE_AFFINITY
     }
-    _add_identity(affinities, members, sightings, similarity)
+    _add_identity(affinities, members, sightings, odds)
     return {members[i]: sightings[j] for i, j in _best_first(affinities)}
 
 
 def recognise(
-    missing: Sequence[Member], newcomers: Sequence[Member], similarity: Similarity
+    missing: Sequence[Member], newcomers: Sequence[Member], odds: Odds, height: int, width: int
 ) -> dict[Member, Member]:
-    """Return the missing target, wherever it was, that each newcomer looks like, if any."""
-    if not missing or not newcomers:
+    """Return the missing target that each newcomer is, if any. Good looks outweigh any distance."""
+    if not missing:
         return {}
-    alike = similarity([member.key for member in missing], [member.box for member in newcomers])
-    margins = {
-        (i, j): alike[i, j] - REVIVING_SIMILARITY
-        for i, j in np.argwhere(alike > REVIVING_SIMILARITY).tolist()
-        if _misfit(missing[i], newcomers[j].box, newcomers[j].label) < REVIVING_MISFIT
+    looks = odds(missing, [member.box for member in newcomers])
+    affinities = {
+        (i, j): looks[i, j] + _returning_odds(missing[i], newcomers[j], height, width)
+        for i, j in np.argwhere(looks > -NEAR_RETURN).tolist()
     }
-    return {newcomers[j]: missing[i] for i, j in _best_first(margins)}
+    return {newcomers[j]: missing[i] for i, j in _best_first(affinities)}
+
+
+def _returning_odds(old: Member, newcomer: Member, height: int, width: int) -> float:
+    away = old.undetected + old.gone * old.asleep
+    reach = old.scale * (RETURN_ERROR + (old.speed + LEAST_SPEED) * away)
+    distance = math.dist((old.detected_x, old.detected_y), centre_of(newcomer.box)) / reach
+    odds = max(NEAR_RETURN - distance**2, FAR_RETURN)
+    # The edge is where strangers come in.
+    odds -= ENTRANCE_COST * (is_at_edge(old.box, height, width) or is_at_edge(newcomer.box, height, width))
+    return odds - RETURN_MISFIT * _misfit(old, newcomer.box, newcomer.label)
 
 
 def unexplained(sightings: Sequence[Sighting], taken: Sequence[Box]) -> list[Sighting]:
@@ -119,21 +127,21 @@ def _add_identity(
     affinities: dict[tuple[int, int], float],
     members: Sequence[Member],
     sightings: Sequence[Sighting],
-    similarity: Similarity,
+    odds: Odds,
 ) -> None:
     """Let looks count wherever they could change the outcome."""
     rivals = Counter(j for _, j in affinities), Counter(i for i, _ in affinities)
     open_pairs = [
         (i, j)
         for (i, j), affinity in affinities.items()
-        if rivals[0][j] > 1 or rivals[1][i] > 1 or affinity < IDENTITY_WEIGHT / 2
+        if rivals[0][j] > 1 or rivals[1][i] > 1 or affinity < SURE_AFFINITY
     ]
     if not open_pairs:
         return
     rows, columns = _places(i for i, _ in open_pairs), _places(j for _, j in open_pairs)
-    alike = similarity([members[i].key for i in rows], [sightings[j].box for j in columns])
+    looks = odds([members[i] for i in rows], [sightings[j].box for j in columns])
     for i, j in open_pairs:
-        affinities[i, j] += IDENTITY_WEIGHT * (float(alike[rows[i], columns[j]]) - 0.5)
+        affinities[i, j] += IDENTITY_WEIGHT * float(looks[rows[i], columns[j]])
 
 
 def _places(values: Iterable[int]) -> dict[int, int]:
