@@ -3,9 +3,11 @@
     python -m perf.reidentify FOLDER
 
 FOLDER holds sequences in the MOT layout. docs/identity.md describes the protocol.
+Without it, the command times each call instead.
 """
 
 import argparse
+import timeit
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -158,15 +160,42 @@ def table_row(name: str, pairs: NDArray[np.void]) -> str:
     return f"| {name} | {counts} | " + " | ".join(f"{rate:.1%}" for rate in (*rates, *at_half)) + " |"
 
 
+def print_costs(count: int) -> None:
+    """Time each call among `count` targets whose memories are full."""
+    random, ids = np.random.default_rng(0), list(range(count))
+    image, identities = as_image(random.integers(0, 256, (576, 768, 3), np.uint8)), Identities()
+    boxes = random.uniform((0, 0, 28, 70), (730, 490, 34, 80), (count, 4))
+    for id in ids:
+        identities.add(image, id, boxes[id])
+    for _ in range(30):
+        identities.remember(image, ids, boxes)
+    calls = {
+        "remember 10": lambda: identities.remember(image, ids[:10], boxes[:10]),
+        "1 id × 1 box": lambda: identities.similarity(image, ids[:1], boxes[:1]),
+        "1 id × 10 boxes": lambda: identities.similarity(image, ids[:1], boxes[:10]),
+        "10 ids × 10 boxes": lambda: identities.similarity(image, ids[:10], boxes[:10]),
+        "relearn 1": lambda: identities._relearn(identities._targets[0]),
+    }
+    for name, call in calls.items():
+        print(f"{count} targets, {name}: {1e6 * np.median(timeit.repeat(call, number=1, repeat=200)):.0f} µs")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("folder", type=Path)
-    sequences = sorted(path.parents[1] for path in parser.parse_args().folder.glob("*/gt/gt.txt"))
+    parser.add_argument("folder", type=Path, nargs="?")
+    folder = parser.parse_args().folder
+    if folder is None:
+        print_costs(10)
+        print_costs(500)
+        return
+    sequences = sorted(path.parents[1] for path in folder.glob("*/gt/gt.txt"))
     if not sequences:
         parser.error("the folder holds no sequence with a gt/gt.txt")
     pairs = np.concatenate([measure(sequence) for sequence in sequences])
+    if not pairs["genuine"].any() or pairs["genuine"].all():
+        parser.error("no sequence shows a known person and an impostor clearly, 15 to 45 frames later")
     print("| | Genuine / impostor | Missed, plain | Missed, learned | At 0.5: missed | At 0.5: false |")
     print("|---|---|---|---|---|---|")
     for condition in CONDITIONS:

@@ -101,10 +101,10 @@ def test_relearning_is_lazy_and_limited_a_call(monkeypatch):
         identity, "learn_projection", lambda *given: calls.append(1) or learn_projection(*given)
     )
     identities, counts = knowing([0, 1, 2], frames=20), []
-    for _ in range(3):
+    for _ in range(4):
         counts.append(len(calls))
         identities.similarity(scene(0), [0, 1, 2], BOXES)
-    assert [*counts, len(calls)] == [0, 2, 3, 3]
+    assert [*counts, len(calls)] == [0, 1, 2, 3, 3]
 
 
 def test_memory_is_capped():

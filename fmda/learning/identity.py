@@ -20,15 +20,15 @@ _OWN_SAMPLES, _SURROUNDING_SAMPLES = 48, 12
 _RIVALS, _SAMPLES_A_RIVAL = 4, 4
 _LEARNING_SAMPLES = 19  # Does not divide the capacity, so a pick mixes exact and jittered boxes.
 _ANALYSIS = Analysis(criterion="ratio")
-_RIDGE = 1e-3  # a variance, added to that of each channel within a submanifold
+_RIDGE = 3e-3  # a variance, added to that of each channel within a submanifold
 _RATIO_POWER = 0.1
 _STALE_AFTER = 8  # calls of `remember`
-_RELEARNINGS_A_CALL = 2
+_RELEARNINGS_A_CALL = 1
 _NOISE = 0.05**2  # Squared distances below this say nothing more.
 
 # Log odds of being the target: a constant, then weights of the log squared distances to the nearest
 # own and the nearest other sample. `python -m perf.reidentify` fits them.
-LEARNED_ODDS = (-2.73, -4.02, 1.93)
+LEARNED_ODDS = (-2.17, -4.12, 1.67)
 PLAIN_ODDS = (-1.47, -4.28, 1.55)
 
 # Changes of a box, in its own width and height. A candidate is never exactly on the target, so the
@@ -119,7 +119,7 @@ class Identities:
 
     def add(self, image: Image, id: int, box: ArrayLike) -> None:
         """Start the identity `id` from `box`."""
-        tensors = self._tensors(image, [box], _FIRST_VIEWS)[0]
+        tensors = self._tensors(image, box, _FIRST_VIEWS)[0]
         target = _Target(len(self._by_row))
         for tensor in tensors[: -len(_AROUND)]:
             target.own.add(tensor)
@@ -157,7 +157,7 @@ class Identities:
     def similarity(self, image: Image, ids: Sequence[int], boxes: ArrayLike) -> Doubles:
         """Return how much each box looks like each id: (len(ids), len(boxes)), in [0, 1]; accept above 0.5.
 
-        Of the ids whose discriminant is stale, the two stalest relearn first.
+        Of the ids whose discriminant is stale, the stalest relearns first.
         """
         constant, own, other = PLAIN_ODDS if self._plain else LEARNED_ODDS
         evidence = self.evidence(image, ids, boxes)
@@ -179,7 +179,7 @@ class Identities:
 
     def snapshot(self) -> Arrays:
         """Return everything that `restore` needs to continue bit for bit."""
-        arrays = {
+        arrays: Arrays = {
             "clock": np.array(self._clock, np.int64),
             "newest": self._newest[: len(self._by_row)].copy(),
         }
