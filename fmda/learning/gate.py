@@ -10,7 +10,7 @@ from fmda.snapshot import Arrays, Snapshot
 
 @dataclass
 class Gate:
-    """The last frame's `entropy`, and sums over the `frames` so far of its change and of the embedded error."""
+    """The last frame's `entropy`, and sums over the `frames` so far of its change and of the error."""
 
     entropy: float
     frames: float = 0.0

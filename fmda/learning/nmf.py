@@ -42,7 +42,7 @@ def code(atoms: Floats, samples: Samples, sweeps: int, threads: int = 1) -> Floa
 
 @dataclass(eq=False)
 class Dictionary:
-    """Positive unit `atoms` W (parts, r, d), and the running means of h vᵀ and h hᵀ that they are fitted to."""
+    """Positive unit `atoms` W (parts, r, d), and the running means of h vᵀ and h hᵀ that they fit."""
 
     atoms: Floats
     cross: Floats

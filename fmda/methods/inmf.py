@@ -31,24 +31,27 @@ from fmda.methods.particles import (
 from fmda.settings import setting
 from fmda.snapshot import Arrays, Snapshot, nested
 
+# For edge orientations, signed gradients, lightness and tints, which are weak in most video.
 _GAINS = np.array([1] * 4 + [0.7] * 4 + [1] * 2 + [4] * 6, np.float32)
 _CONTRAST_FLOOR = 0.04
+_FEATURES_A_PART = 3
 _SMALLEST_PATCH = 10.0  # px a side, so that a tiny object is seen with some of its surroundings
 _MOST_ELONGATED = 9.0
 _MOST_CELLS_A_SIDE = 80
-_REACH = 3.0  # standard deviations of the motion
-_LEAST_MARGIN, _MOST_MARGIN = 5, 24  # cells
-_FINE_STEP = 0.4  # cells
-_ASPECT_SHARE = 0.3
+
 _VELOCITY_TRUST = 0.5
-_AVERAGED = 3
+_REACH = 3.0  # standard deviations of the motion
+_LEAST_MARGIN, _FIRST_MARGIN, _MOST_MARGIN = 5, 8, 24  # cells around the patch in a window
+_FINE_STEP = 0.4  # cells
+_ASPECT_SHARE = 0.3  # of a size step; the rest is scale
+_AVERAGED = 3  # best particles, whose mean is steadier than the winner alone
+
 _BACKGROUND_SHIFT = 0.3  # of the patch, along x and y together
 _HARD_BACKGROUNDS, _LEARNED_BACKGROUNDS, _FIRST_BACKGROUNDS = 40, 4, 32
 _FIRST_OBJECTS, _FIRST_JITTER = 12, 0.02
 _TAUGHT_RATE = 0.5
-_FEATURES_A_PART = 3
-_ANCHOR = 0.1
-_VISIBLE_SHARE = 0.4
+_ANCHOR = 0.1  # The first patch's share in every lesson, against drift.
+_VISIBLE_SHARE = 0.4  # of the way from the background's amount of object atoms to the object's
 
 
 @dataclass(frozen=True)
@@ -93,7 +96,7 @@ class Grid(NamedTuple):
 
 @dataclass(eq=False)
 class InmfModel:
-    """One target. A patch is `context` (2,) times its box; `template` is the running mean of its cells."""
+    """One target. A patch is `context` (2,) times its box; `template` is the patches' running mean."""
 
     grid: Grid
     context: Doubles
@@ -209,7 +212,9 @@ class InmfMethod(ParticleMethod[InmfModel]):
         patches = self._describe(image, around(centres, sizes * model.context), grid.rows, grid.columns)
         fine_features = self._features(model, _as_samples(patches, grid))
         top = np.argsort(-model.classifier.confidences(fine_features), kind="stable")[:_AVERAGED]
-        box = around(centres[top].mean(axis=0), sizes[top].mean(axis=0))
+        # Where the unmoved box wins outright, averaging would only make a still target jitter.
+        chosen = top if top[0] or best.any() else top[:1]
+        box = around(centres[chosen].mean(axis=0), sizes[chosen].mean(axis=0))
 
         far = _far(shifts - best, grid)
         hardest = far[np.argsort(-confidences[far], kind="stable")[:_HARD_BACKGROUNDS]]
@@ -295,7 +300,7 @@ class InmfMethod(ParticleMethod[InmfModel]):
         jitter = _FIRST_JITTER * np.array([scale(box), scale(box), *box[2:]])
         centres, sizes = self._particles(centre(box), box[2:], jitter, _FIRST_OBJECTS)
         patches = self._describe(image, around(centres, sizes * context), *grid[:2])
-        window, shifts = self._window(image, centre(box), box[2:] * context, grid, np.array([8, 8]))
+        window, shifts = self._window(image, centre(box), box[2:] * context, grid, np.full(2, _FIRST_MARGIN))
         return patches, window, _far(shifts, grid)
 
     def _classify_examples(

@@ -29,7 +29,7 @@ from fmda.snapshot import Arrays, Snapshot, nested
 
 # Tensors are planar, (rows, channels, columns); the paper solves for rows, columns and then channels.
 _MODES = (0, 2, 1)
-_NO_PROJECTION: Basis = (np.zeros((3, 0), np.float32), np.zeros(3, np.int64), np.ones(3, np.bool_))
+NO_PROJECTION: Basis = (np.zeros((3, 0), np.float32), np.zeros(3, np.int64), np.ones(3, np.bool_))
 _SURROUNDINGS = np.array([(x, y) for x in (-0.5, 0, 0.5) for y in (-0.5, 0, 0.5) if x or y])
 _MEAN_WEIGHT = 0.5
 _MOST_STORED_VALUES = 2**23
@@ -139,7 +139,7 @@ class PaperMethod(ParticleMethod[PaperModel]):
         boxes[0] = target.box
         boxes[:, 2:] = usable_sizes(boxes[:, 2:])
         boxes[:, :2] = boxes[:, :2].clip(-boxes[:, 2:], image.pixels.shape[1::-1])
-        basis = model.discriminant.basis if model.discriminant and config.project else _NO_PROJECTION
+        basis = model.discriminant.basis if model.discriminant and config.project else NO_PROJECTION
         errors = np.empty(len(boxes))
         particle_errors(
             *image, boxes, config.gradient_gain, model.reference, basis, errors, threads=self.threads

@@ -24,23 +24,27 @@ Doubles = NDArray[np.float64]
 _SMALLEST_SIDE = 1.0
 _SMALLEST_SCALE = 10.0  # px. A tiny object moves farther than its size suggests.
 _FARTHEST = 4.0 * MAX_BOX_SIDE
-_VELOCITY_RATE = 0.2
-_COASTING_DRAG = 0.95
-_USUAL_RATE = 0.2
-_FIRST_USUAL = 0.85
-_LEAST_USUAL = 0.45
+
+_VELOCITY_RATE, _COASTING_DRAG = 0.2, 0.95
+_WAITING_BEYOND = 0.25  # How far, in box sides, the centre of a target that has left waits beyond the edge.
+
+# A score is a likeness over the target's usual one, whose floor stops a slow slide into the background.
+_USUAL_RATE, _FIRST_USUAL, _LEAST_USUAL = 0.2, 0.85, 0.45
+# An unseen target tries many places, so it must clear this share of the way from min_score to 1.
 _RESUMING_SHARE = 0.3
+# A match with this share of min_score moves the box for this many frames, but teaches nothing.
 _PLAUSIBLE_SHARE, _PLAUSIBLE_FRAMES = 0.5, 10
+# Shares of `Target.in_view` that must be in the frame.
 _SEEN_IN_VIEW, _LEARNED_IN_VIEW = 0.45, 0.85
 _SHARED_OVERLAP = 0.6
-_WAITING_BEYOND = 0.25  # How far, in box sides, the centre of a target that has left waits beyond the edge.
 
 
 @dataclass(frozen=True)
 class ParticleConfig(Settings):
     """Settings that both methods have.
 
-    min_score: a target whose score is below this counts as not seen on that frame.
+    min_score: a target whose score is below this counts as not seen on that frame. To be seen again
+        it needs somewhat more.
     patience: how many frames an unseen target is `occluded` before it is `lost`.
     """
 
@@ -58,7 +62,7 @@ Model = TypeVar("Model", bound=Appearance)
 
 
 class Sighting(NamedTuple):
-    """The best candidate on a frame: its box, its `likeness` to the target, and what the method learns from."""
+    """The best candidate on a frame: its box, its `likeness` to the target, and what to learn from."""
 
     box: Doubles
     likeness: float
@@ -67,7 +71,11 @@ class Sighting(NamedTuple):
 
 @dataclass(eq=False)
 class Target(Generic[Model]):
-    """One target. `velocity` is its centre's, in pixels a frame; `usual` is its likeness when it is seen."""
+    """One target.
+
+    `in_view` is the most of it that has been in the frame, `velocity` its centre's in pixels a frame,
+    `usual` its running likeness when seen, and `missed` the number of frames since then.
+    """
 
     model: Model
     box: Doubles
@@ -198,7 +206,7 @@ class ParticleMethod(Method, Generic[Model]):
     def miss(
         self, image: Image, target: Target[Model], sighting: Sighting, score: float, steps: float
     ) -> None:
-        """Move a target that was not seen: briefly to a poor match, which may be blur, or else by coasting."""
+        """Move a target that was not seen: briefly to a poor match, which may be blur, else by coasting."""
         plausible = score >= _PLAUSIBLE_SHARE * self.config.min_score and target.missed <= _PLAUSIBLE_FRAMES
         if plausible and _in_view(image, target.box) >= _LEARNED_IN_VIEW * target.in_view:
             target.box = sighting.box
