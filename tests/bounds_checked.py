@@ -132,6 +132,12 @@ class Life(RuleBasedStateMachine):
     def update(self, drawn, time):
         self.call("update", self.pixels(drawn), time=time)
 
+    @rule(drawn=frames, found=st.lists(placements, max_size=3), runs=st.integers(1, 4))
+    def update_with_detections(self, drawn, found, runs):
+        detections = fmda.Detections(xywh=[self.box(placement) for placement in found])
+        for _ in range(runs):
+            self.call("update", self.pixels(drawn), detections)
+
     @rule(first=st.integers(0, 27))
     def update_until_it_relearns(self, first):
         for index in range(first, first + 12):
