@@ -18,9 +18,9 @@ from joint_kernels import (
     adapt_jobs,
     adapted,
     assert_cells_close,
+    blank_models,
     cases,
     compiled_only,
-    blank_models,
     picture,
     random_models,
     search_jobs,
@@ -72,7 +72,7 @@ def check_training(before, after, job, visible):
 def check_sizes(image, before, after, job, shape):
     for axis in range(job.size_axes):
         change, templates = adapt.size_change(image, before, job, axis)
-        assert shape[axis] == pytest.approx(change, rel=0.02, abs=0.01)
+        assert shape[2 * axis : 2 * axis + 2] == pytest.approx(change, rel=0.02, abs=0.01)
         for learned, template in zip(after.size_templates[2 * axis :], templates, strict=False):
             assert_cells_close(cells.tensor_of(after, learned), template, 1e-5)
 
@@ -84,7 +84,7 @@ def check(image, before, after, job, shape):
     histograms, likelihoods = adapt.learned_colours(before, job, visible)
     np.testing.assert_allclose(after.histograms, histograms, atol=1e-6)
     np.testing.assert_allclose(after.likelihoods, likelihoods, atol=1e-4)
-    np.testing.assert_allclose(shape[2:], adapt.outline(before, job, visible), atol=1e-4)
+    np.testing.assert_allclose(shape[4:], adapt.outline(before, job, visible), atol=1e-4)
 
 
 def ready(image, grids, looks, seed=0):
@@ -199,4 +199,4 @@ def test_a_change_of_size_is_measured_in_steps(axis, steps):
     shrink = SIZE_STEP ** (-steps * np.array([-1 if axis else 1, 1, 0]))
     centre = np.array([jobs[0].y - 0.5, jobs[0].x - 0.5, 0])
     zoomed = scipy.ndimage.affine_transform(frame, np.diag(shrink), centre * (1 - shrink), order=1)
-    assert adapted(as_image(zoomed), models, jobs)[0, axis] == pytest.approx(steps, abs=0.15)
+    assert adapted(as_image(zoomed), models, jobs)[0, 2 * axis] == pytest.approx(steps, abs=0.15)
