@@ -40,6 +40,20 @@ def test_arithmetic_matches_numpy(threads):
 
 
 @kernel
+def add_to_one_of_two_names(out):
+    first = second = splat(1)
+    first += splat(2)
+    store(out, 0, first)
+    store(out, LANES, second)
+
+
+def test_a_vector_is_a_value():
+    out = np.empty((2, LANES), np.float32)
+    add_to_one_of_two_names(out)
+    assert_array_equal(out, [[3] * LANES, [1] * LANES])
+
+
+@kernel
 def gather(pixels, row, offsets, skips, order, out):
     red, green, blue = gather_colours(pixels, row, offsets, skips, 1, order)
     store(out, 0, red)
