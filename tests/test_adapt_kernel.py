@@ -40,6 +40,7 @@ EVERYTHING = {
     "size_axes": 2,
     "size_rate": 0.3,
     "colour_rate": 0.2,
+    "relabel_x": 0.7,
 }
 CORNER = {"x": 3.3, "y": HEIGHT + 2.2}
 # A grid, the changes to the search, and the changes to what is then learned.
@@ -61,6 +62,8 @@ def check_training(before, after, job, visible):
     np.testing.assert_allclose(after.labels[job.memory_slot], label, atol=1e-5)
     others = np.arange(layout.MEMORY_SLOTS) != job.memory_slot
     np.testing.assert_array_equal(after.memory[others], before.memory[others])
+    moved = before.labels[others] + (job.relabel_x / before.cell_w, 0, 0)
+    np.testing.assert_allclose(after.labels[others], moved, atol=1e-5)
     slots = [slot for slot in (job.memory_slot, job.rehearse_first, job.rehearse_second) if slot >= 0]
     weights = start = cells.tensor_of(before, before.weights)
     for _ in range(job.steps):

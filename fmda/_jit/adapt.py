@@ -11,7 +11,17 @@ from fmda._jit.size import measure_size
 from fmda._jit.training import descend, remember
 from fmda._jit.warp import Doubles, Order, Pixels
 
-SHAPE_FIELDS = ("scale", "aspect", "centre_x", "centre_y", "spread_x", "spread_y", "contrast")
+SHAPE_FIELDS = (
+    "scale",
+    "scale_match",
+    "aspect",
+    "aspect_match",
+    "centre_x",
+    "centre_y",
+    "spread_x",
+    "spread_y",
+    "contrast",
+)
 
 
 @piece
@@ -19,9 +29,9 @@ def _adapt_one(
     pixels: Pixels, order: Order, model: Record, job: Record, covers: Doubles, shape: Doubles
 ) -> None:
     for axis in range(job.size_axes):
-        shape[axis] = measure_size(pixels, order, model, job, axis)
+        shape[2 * axis], shape[2 * axis + 1] = measure_size(pixels, order, model, job, axis)
     visible = visibility(pixels, model, covers)
-    measure_outline(model, job, visible, shape[2:])
+    measure_outline(model, job, visible, shape[4:])
     if job.colour_rate > 0:
         learn_colours(model, job, visible)
     if job.steps > 0:

@@ -15,7 +15,9 @@ OTHER_HALF_SHARE = 0.3
 SURROUNDINGS_PACE = 1.7
 UNSEEN_COLOUR = 1e-4
 # How far beyond the box, in units of √(w·h) / 2, the outline of its colours is measured.
-OUTLINE_REACH = 0.32
+OUTLINE_REACH = 0.4
+# Background that is also inside the box has a likelihood of up to a half.
+OUTLINE_FLOOR = 0.4
 
 
 @leaf
@@ -106,11 +108,13 @@ def measure_outline(model: Record, job: Record, visible: Floats, out: Doubles) -
     area = seen = box_area = box_mass = mass = x = y = xx = yy = 1e-9
     for row in range(rows):
         down = _box_position(model, job, row, 0)[1]
-        for column in range(columns if abs(down) < reach_y + 0.1 else 0):
+        row_near, row_boxed = _inside(down, reach_y, 8.0), _inside(down, 1.0, 8.0)
+        for column in range(columns if row_near > 0 else 0):
             across = _box_position(model, job, row, column)[0]
-            near = _inside(across, reach_x, 4.0) * _inside(down, reach_y, 8.0)
-            boxed = _inside(across, 1.0, 4.0) * _inside(down, 1.0, 8.0)
-            likeness = model.likeness[row * columns + column]
+            if abs(across) > reach_x + 0.2:
+                continue
+            near, boxed = row_near * _inside(across, reach_x, 4.0), row_boxed * _inside(across, 1.0, 4.0)
+            likeness = max(model.likeness[row * columns + column] - OUTLINE_FLOOR, 0.0)
             area, seen, box_area = area + near, seen + near * visible[row, column], box_area + boxed
             weight, box_mass = near * likeness, box_mass + boxed * likeness
             mass, x, y = mass + weight, x + weight * across, y + weight * down

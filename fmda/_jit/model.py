@@ -44,10 +44,9 @@ def _record(whole: str = "", real: str = "", **arrays: Any) -> np.dtype[Any]:
 
 LEARNED = {
     "projection": ("f4", (CHANNELS + 1, CHANNELS)),
-    # The discriminant tensor; its copy from the first frame; how freely each of its cells may grow.
+    # The discriminant tensor; its copy from the first frame.
     "weights": ("f4", (MOST_CELLS * CHANNELS,)),
     "first_weights": ("f4", (MOST_CELLS * CHANNELS,)),
-    "taper": ("f4", (MOST_CELLS,)),
     # Running means of the box made larger, smaller, wider and taller.
     "size_templates": ("f4", (4, MOST_CELLS * CHANNELS)),
     # Windows to train on, and for each the target's place (x, y) in shifts and the response wanted there.
@@ -63,6 +62,8 @@ MODEL = _record(
     "rows columns margin_x margin_y",
     "left top cell_w cell_h",
     **LEARNED,
+    # How freely each cell of the discriminant may grow.
+    taper=("f4", (MOST_CELLS,)),
     # The latest search window, which learning reuses: its features, colours and colour likelihood.
     window=("f4", (MOST_WINDOW_CELLS * CHANNELS,)),
     colours=("u2", (MOST_WINDOW_CELLS, COLOURS_PER_CELL)),
@@ -72,9 +73,10 @@ MODEL = _record(
 # In both jobs (x, y) is a centre in pixels, and first_cover:last_cover selects the boxes in front.
 SEARCH_JOB = _record(
     "slot first_cover last_cover margin_x margin_y",
-    "x y cell_w cell_h prior_x prior_y spread_x spread_y prior_weight usual_response usual_colour colour_weight",
+    "x y cell_w cell_h prior_x prior_y spread_x spread_y prior_weight"
+    " usual_response usual_colour colour_weight",
 )
 ADAPT_JOB = _record(
     "slot first_cover last_cover memory_slot rehearse_first rehearse_second steps size_axes",
-    "x y w h label learning_rate colour_rate size_rate",
+    "x y w h label learning_rate colour_rate size_rate relabel_x",
 )

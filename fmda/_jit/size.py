@@ -30,8 +30,10 @@ def _unit_crop(
 
 
 @piece
-def measure_size(pixels: Pixels, order: Order, model: Record, job: Record, axis: int) -> float:
+def measure_size(pixels: Pixels, order: Order, model: Record, job: Record, axis: int) -> tuple[float, float]:
     """Return the change of scale (axis 0) or of aspect (axis 1) in SIZE_STEPs, and learn both crops.
+
+    The second value, from 0 to 1, is how well the crops' difference matches that of the templates.
 
     A larger and a smaller crop are each compared with the template of the other. Whatever makes one
     crop match anything better, such as being smoother, then cancels; comparing both with one template
@@ -41,12 +43,16 @@ def measure_size(pixels: Pixels, order: Order, model: Record, job: Record, axis:
     more = _unit_crop(pixels, order, model, job, np.float64(SIZE_STEP), taller)
     less = _unit_crop(pixels, order, model, job, 1 / np.float64(SIZE_STEP), 1 / taller)
     was_more, was_less = model.size_templates[2 * axis], model.size_templates[2 * axis + 1]
-    lean = bend = splat(0)
+    lean = bend = old = new = splat(0)
     rate = splat(job.size_rate)
     for at in range(0, len(more), LANES):
         a, b, old_a, old_b = load(more, at), load(less, at), load(was_more, at), load(was_less, at)
         lean += old_b * a - old_a * b
         bend += (old_a - old_b) * (a - b)
+        old += (old_a - old_b) * (old_a - old_b)
+        new += (a - b) * (a - b)
         store(was_more, at, old_a + rate * (a - old_a))
         store(was_less, at, old_b + rate * (b - old_b))
-    return total(lean) / (max(total(bend), 0.0) + 1e-4)
+    return total(lean) / (max(total(bend), 0.0) + 1e-4), max(total(bend), 0.0) / (
+        np.sqrt(total(old) * total(new)) + 1e-6
+    )

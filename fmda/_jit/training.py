@@ -23,7 +23,12 @@ HIDDEN_TRACE = 0.45
 
 @leaf
 def remember(model: Record, job: Record, visible: Floats) -> None:
-    """Copy the surroundings of the job's box from the window into a memory slot, fading hidden cells."""
+    """Copy the surroundings of the job's box from the window into a memory slot, fading hidden cells.
+
+    Older labels move `relabel_x` pixels, or they would pull a box that was recentred back again.
+    """
+    for slot in range(len(model.labels)):
+        model.labels[slot, 0] += job.relabel_x / model.cell_w
     x = (job.x - model.left) / model.cell_w - model.columns / 2
     y = (job.y - model.top) / model.cell_h - model.rows / 2
     first_x = int(min(max(x + 0.5 - MEMORY_MARGIN_X, 0.0), 2.0 * (model.margin_x - MEMORY_MARGIN_X)))

@@ -90,7 +90,7 @@ def learned_colours(model, job, visible):
 def outline(model, job, visible):
     """The centre (x, y), logarithmic spreads (x, y) and contrast of the target's colours."""
     across, down = positions = _box_positions(model, job)
-    likeness = window_of(model).take(model.likeness)
+    likeness = np.maximum(window_of(model).take(model.likeness) - colour.OUTLINE_FLOOR, 0)
 
     def within(x, y):
         return np.clip((x - abs(across)) * 4 + 0.5, 0, 1) * np.clip((y - abs(down)) * 8 + 0.5, 0, 1)
@@ -105,7 +105,7 @@ def outline(model, job, visible):
 
 
 def size_change(image, model, job, axis):
-    """The change of scale (axis 0) or aspect (axis 1) in steps, and that axis's two new templates."""
+    """The change of scale (axis 0) or aspect (axis 1) in steps with its match, and two new templates."""
     crops = []
     for wider in (SIZE_STEP, 1 / SIZE_STEP):
         cell = model.cell_w * wider, model.cell_h * (1 / wider if axis else wider)
@@ -116,4 +116,5 @@ def size_change(image, model, job, axis):
         [tensor_of(model, model.size_templates[2 * axis + k]) for k in (0, 1)]
     )
     lean, bend = np.vdot(was_less, more) - np.vdot(was_more, less), np.vdot(was_more - was_less, more - less)
-    return lean / (max(bend, 0) + 1e-4), old + job.size_rate * (new - old)
+    match = max(bend, 0) / (np.linalg.norm(was_more - was_less) * np.linalg.norm(more - less) + 1e-6)
+    return (lean / (max(bend, 0) + 1e-4), match), old + job.size_rate * (new - old)

@@ -16,8 +16,6 @@ from fmda.methods.joint.geometry import Corners
 from fmda.methods.joint.target import Peak, Shape, Target
 from fmda.snapshot import Arrays, Snapshot, nested
 
-PADDING = 0.125  # on each side, in units of √(w·h)
-SMALLEST_GRID = 12.0  # px a side
 REACH = 3.0  # standard deviations of the predicted position
 UNSEEN_PRIOR = 0.7
 
@@ -28,6 +26,7 @@ STORE_EVERY = 6
 COLOUR_EVERY, COLOUR_RATE = 3, 0.022
 ASPECT_EVERY = 1
 SIZE_RATE = 0.028
+RELABELLED_SHARE = 0.7
 HIDDEN_LABEL = 0.55
 
 _PASSING_SLOT = layout.MEMORY_SLOTS - 1
@@ -48,18 +47,6 @@ def _aligned_models(count: int) -> Any:
     raw = np.zeros(count * layout.MODEL.itemsize + _CACHE_LINE, np.uint8)
     start = -raw.ctypes.data % _CACHE_LINE
     return raw[start : start + count * layout.MODEL.itemsize].view(layout.MODEL)
-
-
-def _padded_size(target: Target) -> tuple[float, float]:
-    padding = 2 * PADDING * math.sqrt(target.w * target.h)
-    return max(target.w + padding, SMALLEST_GRID), max(target.h + padding, SMALLEST_GRID)
-
-
-def _grid_for(target: Target) -> tuple[int, int]:
-    """Return rows and columns that make about GRID_CELLS square cells."""
-    w, h = _padded_size(target)
-    columns = min(max(round(math.sqrt(layout.GRID_CELLS * w / h)), layout.SHORTEST_SIDE), layout.LONGEST_SIDE)
-    return round(layout.GRID_CELLS / columns), columns
 
 
 def _whitening(cells: np.ndarray) -> np.ndarray:
@@ -83,33 +70,32 @@ class Appearances:
     def __init__(self, config: JointConfig, random: np.random.Generator, threads: int) -> None:
         self._config, self._random, self._threads = config, random, threads
         self._models = _aligned_models(0)
-        self._grids: dict[int, tuple[int, int]] = {}
+        self._claimed = 0
         self._free: list[int] = []
 
     def start(self, image: Image, target: Target) -> None:
         """Give a new target a model, learned from where it is in `image`."""
-        rows, columns = _grid_for(target)
-        model = self._claim(target, rows, columns)
+        model, rows, columns = self._claim(target), target.rows, target.columns
         model["projection"] = np.eye(CHANNELS + 1, CHANNELS)
         self._look_at(image, target)
         count = (rows + 2 * layout.MEMORY_MARGIN_Y) * (columns + 2 * layout.MEMORY_MARGIN_X)
         model["projection"] = _whitening(model["window"][: count * CHANNELS].reshape(count, CHANNELS))
-        self.teach(image, target, memory_slot=0, rehearsed=-1, rate=1.0)
+        self._teach(image, target, memory_slot=0, rehearsed=-1, rate=1.0)
 
     def reteach(self, image: Image, target: Target) -> None:
         """Learn from a box that the caller vouches for, beside what the target has learned."""
-        self.teach(image, target, self._slot_to_store(target), rehearsed=0, rate=0.5)
+        self._teach(image, target, self._slot_to_store(target), rehearsed=0, rate=0.5)
 
-    def teach(self, image: Image, target: Target, memory_slot: int, rehearsed: int, rate: float) -> None:
+    def _teach(self, image: Image, target: Target, memory_slot: int, rehearsed: int, rate: float) -> None:
         self._look_at(image, target)
         counts = (target.slot, 0, 0, memory_slot, rehearsed, -1, FIRST_STEPS, 2)
-        amounts = (target.mover.x, target.mover.y, target.w, target.h, 1.0, 1.0, rate, 1.0)
+        amounts = (target.mover.x, target.mover.y, target.w, target.h, 1.0, 1.0, rate, 1.0, 0.0)
         self._adapt(image, [counts + amounts], [])
         self._models[target.slot]["first_weights"] = self._models[target.slot]["weights"]
 
     def release(self, target: Target) -> None:
         """Free a target's model for the next one."""
-        del self._grids[target.slot]
+        self._claimed -= 1
         self._free.append(target.slot)
 
     def search(
@@ -119,7 +105,7 @@ class Appearances:
         config, jobs = self._config, []
         covers: list[Corners] = []
         for target, (x, y) in zip(targets, centres, strict=True):
-            mover, (cell_w, cell_h) = target.mover, self._cell_size(target)
+            mover, (cell_w, cell_h) = target.mover, target.cell_size
             spread_x, spread_y = mover.spread(target.scale)
             margin_x = min(
                 max(REACH * math.sqrt(spread_x) / cell_w, layout.MEMORY_MARGIN_X), layout.WIDEST_MARGIN
@@ -176,14 +162,19 @@ class Appearances:
             )
             box = (peak.x + target.nudge_x, peak.y + target.nudge_y, target.w, target.h)
             label = 1 - HIDDEN_LABEL * (1 - peak.visible)
-            jobs.append((*counts, *box, label, self._config.learning_rate, colour_rate, SIZE_RATE))
+            jobs.append(
+                (
+                    *counts,
+                    *box,
+                    label,
+                    self._config.learning_rate,
+                    colour_rate,
+                    SIZE_RATE,
+                    RELABELLED_SHARE * target.nudge_x,
+                )
+            )
             covers += target.covers
         return [Shape._make(shape) for shape in self._adapt(image, jobs, covers).tolist()]
-
-    def window_reach(self, target: Target) -> tuple[float, float]:
-        """Return how far from its centre, in pixels, the widest window finds a target."""
-        cell_w, cell_h = self._cell_size(target)
-        return (layout.WIDEST_MARGIN - 1) * cell_w, (layout.WIDEST_MARGIN - 1) * cell_h
 
     def snapshot(self, targets: Sequence[Target]) -> Arrays:
         arrays: Arrays = {}
@@ -191,37 +182,32 @@ class Appearances:
             model = self._models[target.slot]
             own = {name: model[name].copy() for name in layout.LEARNED}
             own["memory"] = own["memory"][: target.stored]
-            arrays |= nested(str(index), own | {"columns": np.array(model["columns"])})
+            arrays |= nested(str(index), own)
         return arrays
 
     def restore(self, targets: Sequence[Target], saved: Snapshot) -> None:
         for index, target in enumerate(targets):
             part = saved.part(str(index))
-            columns = int(part.take("columns", np.int64, (), layout.SHORTEST_SIDE, layout.LONGEST_SIDE))
-            model = self._claim(target, round(layout.GRID_CELLS / columns), columns)
+            model = self._claim(target)
             for name, (kind, shape) in layout.LEARNED.items():
                 length = target.stored if name == "memory" else shape[0]
                 low = 0 if name in ("histograms", "likelihoods") else -1e6
                 high = 1.01 if name in ("histograms", "likelihoods") else 1e6
                 model[name][:length] = part.take(name, kind, (length, *shape[1:]), low, high)
 
-    def _claim(self, target: Target, rows: int, columns: int) -> Any:
-        """Give a target a blank model with this grid."""
-        target.slot = self._free.pop() if self._free else len(self._grids)
+    def _claim(self, target: Target) -> Any:
+        """Give a target a blank model."""
+        target.slot = self._free.pop() if self._free else self._claimed
         if target.slot == len(self._models):
             larger = _aligned_models(max(1, 2 * len(self._models)))
             larger[: target.slot].view(np.uint8)[:] = self._models.view(np.uint8)
             self._models = larger
-        self._grids[target.slot] = rows, columns
+        self._claimed += 1
         self._models[target.slot : target.slot + 1].view(np.uint8)[:] = 0
-        model = self._models[target.slot]
+        model, rows, columns = self._models[target.slot], target.rows, target.columns
         model["rows"], model["columns"] = rows, columns
         model["taper"][: rows * columns] = np.outer(_hann(rows), _hann(columns)).ravel() + TAPER_FLOOR
         return model
-
-    def _cell_size(self, target: Target) -> tuple[float, float]:
-        (w, h), (rows, columns) = _padded_size(target), self._grids[target.slot]
-        return w / columns, h / rows
 
     def _slot_to_store(self, target: Target) -> int:
         """Return a free memory slot, or else any but that of the first frame."""
@@ -234,7 +220,7 @@ class Appearances:
         """Leave the window around a target in its model."""
         counts = (target.slot, 0, 0, layout.MEMORY_MARGIN_X, layout.MEMORY_MARGIN_Y)
         centre = (target.mover.x, target.mover.y)
-        self._search(image, [(*counts, *centre, *self._cell_size(target), *centre, 1, 1, 0, 1, 1, 0)], [])
+        self._search(image, [(*counts, *centre, *target.cell_size, *centre, 1, 1, 0, 1, 1, 0)], [])
 
     def _search(self, image: Image, jobs: list[tuple[float, ...]], covers: list[Corners]) -> np.ndarray:
         peaks = np.zeros((len(jobs), layout.PEAKS, len(Peak._fields)))

@@ -17,10 +17,12 @@ _COARSE = (THUMBNAIL[0] // 2, THUMBNAIL[1] // 2)
 
 
 class CameraMove(NamedTuple):
-    """How far the picture shifted in pixels, the part of that which the pan so far did not predict,
-    and whether this frame shows something else altogether."""
+    """What happened to the picture since the frame before.
 
-    shift: complex = 0j
+    `jolt` is its shift, x + iy in pixels, less the steady pan, which is already part of each target's
+    velocity. `cut` says that it now shows something else altogether.
+    """
+
     jolt: complex = 0j
     cut: bool = False
 
@@ -50,7 +52,7 @@ class Camera:
             shift = complex(right * width / THUMBNAIL[1], down * height / THUMBNAIL[0])
         jolt = shift - self._pan
         self._pan += PAN_RATE * jolt
-        return CameraMove(shift, jolt, cut)
+        return CameraMove(jolt, cut)
 
     def snapshot(self) -> Arrays:
         fine, coarse = self._thumbnails or (np.empty((0, THUMBNAIL[1])), np.empty((0, _COARSE[1])))

@@ -20,7 +20,7 @@ class JointConfig(Settings):
     max_overlap: the largest IoU at which two targets can both be seen.
     learning_rate: the share of a full training step taken on each frame.
     scale_gain, aspect_gain: the share of a measured change of size that is applied; 0 fixes it.
-    centring_gain: how fast a box moves toward the middle of its target's colours.
+    outline_gain: how strongly a box is pulled onto its target's colours; 0 turns that off.
     patience: how long an unseen target is `occluded` before it is `lost`.
     follow_camera: allow for the camera's motion.
     depth_order: discount the parts of a target that another one covers.
@@ -38,9 +38,9 @@ class JointConfig(Settings):
     learning_rate: float = setting(0.55, 0, 1)
     scale_gain: float = setting(0.6, 0, 1)
     aspect_gain: float = setting(0.15, 0, 1)
-    centring_gain: float = setting(0.16, 0, 1)
+    outline_gain: float = setting(1.0, 0, 4)
     patience: int = setting(30, 0, 1_000_000)
     follow_camera: bool = setting(True)
     depth_order: bool = setting(True)
     search_widely: bool = setting(True)
-    identity: str = setting("none", choices=("discriminant", "distance", "none"))
+    identity: str = setting("discriminant", choices=("discriminant", "distance", "none"))

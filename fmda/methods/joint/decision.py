@@ -8,7 +8,11 @@ from fmda.methods.joint.target import Peak, Target
 # The part of a box that surely hides what is behind it, as shares of its sides.
 SOLID_WIDTH, SOLID_HEIGHT = 0.75, 0.94
 FIT_DEPTH_WEIGHT = 0.22
-UNSEEN_HANDICAP = 0.14
+# A target that was seen on the frame before has the better claim, the more so the longer the other was away.
+UNSEEN_HANDICAP, HANDICAP_A_FRAME = 0.1, 0.03
+
+Contact = tuple[Target, Target, float]
+"""Two targets whose boxes touch, and their IoU."""
 
 
 def order_by_depth(targets: Sequence[Target]) -> None:
@@ -30,10 +34,14 @@ def order_by_depth(targets: Sequence[Target]) -> None:
             )
 
 
+def _handicap(target: Target) -> float:
+    return UNSEEN_HANDICAP + HANDICAP_A_FRAME * target.missed if target.missed else 0.0
+
+
 def assign(targets: Sequence[Target], candidates: Sequence[Sequence[Peak]], max_overlap: float) -> None:
     """Set each target's `peak`, best first, so that no two overlap by more than `max_overlap`."""
     claims = [(target, peak) for target, peaks in zip(targets, candidates, strict=True) for peak in peaks]
-    claims.sort(key=lambda claim: UNSEEN_HANDICAP * bool(claim[0].missed) - claim[1].score)
+    claims.sort(key=lambda claim: _handicap(claim[0]) - claim[1].score)
     boxes = [corners(peak.x, peak.y, target.w, target.h) for target, peak in claims]
     rivals: list[list[int]] = [[] for _ in claims]
     for first, second in touching(boxes):
@@ -48,8 +56,8 @@ def assign(targets: Sequence[Target], candidates: Sequence[Sequence[Peak]], max_
             refused.update(rivals[index])
 
 
-def measure_crowding(targets: Sequence[Target]) -> list[tuple[Target, Target, float]]:
-    """Set each target's `crowding`, its largest IoU with another; return the pairs that touch, with theirs."""
+def measure_crowding(targets: Sequence[Target]) -> list[Contact]:
+    """Set each target's `crowding`, its largest IoU with another, and return the contacts."""
     boxes: list[Corners] = []
     for target in targets:
         target.crowding = 0.0

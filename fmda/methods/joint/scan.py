@@ -11,12 +11,9 @@ _GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
 _SPIRAL_POINTS = 7
 
 
-def window_centre(target: Target, reach: tuple[float, float], height: int, width: int) -> tuple[float, float]:
-    """Take turns between the predicted place, the course it held, its surroundings and the whole frame.
-
-    `reach` is how far from its centre a window finds the target, along x and y.
-    """
-    missed, (reach_x, reach_y) = target.missed, reach
+def window_centre(target: Target, height: int, width: int) -> tuple[float, float]:
+    """Take turns between the predicted place, the course it held, its surroundings and the whole frame."""
+    missed, (reach_x, reach_y) = target.missed, target.reach
     turn, place = divmod(missed, 4 if missed < WHOLE_FRAME_SCAN else 6)
     if missed < FIRST_SCAN or place == 0 or (place == 2 and missed < WHOLE_FRAME_SCAN):
         return target.mover.x, target.mover.y

@@ -4,8 +4,10 @@ import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from fmda._jit.model import MEMORY_SLOTS
+from fmda._jit.model import GRID_CELLS, LONGEST_SIDE, MEMORY_SLOTS, SHORTEST_SIDE, WIDEST_MARGIN
 from fmda._jit.size import SIZE_STEP
+from fmda.methods.base import Motion
+from fmda.methods.joint.camera import CameraMove
 from fmda.methods.joint.config import JointConfig
 from fmda.methods.joint.geometry import Corners, corners
 from fmda.methods.joint.motion import Mover
@@ -14,17 +16,28 @@ from fmda.tracks import MAX_BOX_SIDE, Box
 
 SMALLEST_SIDE = 0.5  # px
 SMALLEST_SCALE = 10.0  # px. A tiny object moves farther than its size suggests.
+PADDING = 0.125  # of the grid on each side of the box, in units of √(w·h)
+SMALLEST_GRID = 12.0  # px a side
+
+# A caller's step sizes, in units of √(w·h), that stand for the default motion and for free resizing.
+USUAL_STEP, USUAL_SIZE_STEP = 0.11, 0.01
+JOLT_GAIN, JOLT_VARIANCE = 0.72, 0.2
 
 FIRST_RESPONSE, LEAST_RESPONSE = 0.77, 0.23
 LEAST_COLOUR = 0.02
-USUAL_RATE = 0.05
-RECENT_RATE = 0.3
+USUAL_RATE, RECENT_RATE = 0.05, 0.3
+SECURITY_RATE, SECURITY_KEPT = 0.05, 0.9
 
 LARGEST_SIZE_STEP = 0.8
+GOOD_MATCH, MATCH_POWER = 0.4, 0.7
 ASPECT_PULL = 0.008
-GROWTH_RATE, GROWTH_CARRIED, GROWTH_DRAG = 0.05, 0.5, 0.97
-OUTLINE_SIGHTINGS = 4
-OUTLINE_SCALE_GAIN, OUTLINE_ASPECT_GAIN, OUTLINE_VERTICAL_GAIN = 0.03, 0.025, 0.023
+GROWTH_RATE, GROWTH_SEEN, GROWTH_UNSEEN, GROWTH_DRAG = 0.05, 0.3, 0.5, 0.97
+OUTLINE_SIGHTINGS, CLARITY_POWER = 4, 3
+OUTLINE_SLACK = 0.15  # half widths
+OUTLINE_CENTRING_GAIN, OUTLINE_VERTICAL_GAIN = 0.15, 0.023
+OUTLINE_SCALE_GAIN, OUTLINE_ASPECT_GAIN = 0.03, 0.025
+# The log spread of colours that fill a box from side to side. More means that they spill out of it.
+WIDEST_OUTLINE = -0.55
 
 
 class Peak(NamedTuple):
@@ -45,7 +58,9 @@ class Shape(NamedTuple):
     """What the pixels say about a box; see `fmda._jit.adapt.adapt`."""
 
     scale: float
+    scale_match: float
     aspect: float
+    aspect_match: float
     centre_x: float
     centre_y: float
     spread_x: float
@@ -59,6 +74,7 @@ class Target:
 
     w: float = real(1, SMALLEST_SIDE, MAX_BOX_SIDE)
     h: float = real(1, SMALLEST_SIDE, MAX_BOX_SIDE)
+    columns: int = whole(SHORTEST_SIDE, SHORTEST_SIDE, LONGEST_SIDE)
     given_aspect: float = real(1, 1e-9)
     growth: float = real(0, -0.5, 0.5)
     acceleration: float = real(1, 0, 1e6)
@@ -69,14 +85,16 @@ class Target:
     usual_response: float = real(FIRST_RESPONSE, LEAST_RESPONSE, 1)
     usual_colour: float = real(1, LEAST_COLOUR, 2)
     recent_fit: float = real(1)
+    # Falls while it is unseen, and recovers while it is seen well.
+    security: float = real(1, 0, 1)
     lessons: int = whole()
     stored: int = whole(1, 1, MEMORY_SLOTS - 1)
 
     # The outline of its colours when it was new, and the shift that the latest outline asks for.
     outlines: int = whole()
-    outline_y: float = real()
-    outline_spread_x: float = real()
-    outline_spread_y: float = real()
+    outline_y: float = real(0, -1e3, 1e3)
+    outline_spread_x: float = real(0, -1e3, 1e3)
+    outline_spread_y: float = real(0, -1e3, 1e3)
     nudge_x: float = real()
     nudge_y: float = real()
 
@@ -86,7 +104,7 @@ class Target:
     last_y: float = real()
     last_speed_x: float = real()
     last_speed_y: float = real()
-    # Whether the next place found must pass the identity check.
+    # 1 from a scene cut until it is found again.
     suspect: int = whole(0, 0, 1)
 
     id: int = 0
@@ -95,11 +113,45 @@ class Target:
     peak: Peak | None = None
     crowding: float = 0.0
     covers: list[Corners] = field(default_factory=list)
+    taught: bool = False
+
+    @classmethod
+    def start(cls, id: int, box: Box, motion: Motion | None, config: JointConfig) -> "Target":
+        """Return a target at `box`, with a grid of about GRID_CELLS square cells."""
+        target = cls(id=id, acceleration=config.acceleration)
+        target.resize(box.w, box.h)
+        if motion is not None:
+            target.acceleration *= max(motion[:2]) / target.scale / USUAL_STEP
+            target.size_freedom = min(max(motion[2:]) / target.scale / USUAL_SIZE_STEP, 1.0)
+        target.place(box)
+        w, h = target.padded_size
+        target.columns = min(max(round(math.sqrt(GRID_CELLS * w / h)), SHORTEST_SIDE), LONGEST_SIDE)
+        return target
 
     @property
     def scale(self) -> float:
         """The unit of its motion, in pixels."""
         return max(math.sqrt(self.w * self.h), SMALLEST_SCALE)
+
+    @property
+    def rows(self) -> int:
+        return round(GRID_CELLS / self.columns)
+
+    @property
+    def padded_size(self) -> tuple[float, float]:
+        padding = 2 * PADDING * math.sqrt(self.w * self.h)
+        return max(self.w + padding, SMALLEST_GRID), max(self.h + padding, SMALLEST_GRID)
+
+    @property
+    def cell_size(self) -> tuple[float, float]:
+        w, h = self.padded_size
+        return w / self.columns, h / self.rows
+
+    @property
+    def reach(self) -> tuple[float, float]:
+        """How far from its centre, in pixels along x and y, the widest window finds this target."""
+        cell_w, cell_h = self.cell_size
+        return (WIDEST_MARGIN - 1) * cell_w, (WIDEST_MARGIN - 1) * cell_h
 
     @property
     def corners(self) -> Corners:
@@ -113,16 +165,47 @@ class Target:
         """Return a box of the target's size centred on (x, y)."""
         return Box(x - self.w / 2, y - self.h / 2, self.w, self.h)
 
+    def visible(self, peak: Peak) -> float:
+        """Return how much of the target would be visible at `peak`, from 0 to 1."""
+        return min(peak.visible / self.best_view, 1.0)
+
+    def is_stranger(self, peak: Peak) -> bool:
+        """Say whether nothing but its look ties `peak` to this target."""
+        return bool(self.suspect) or self._is_far(peak)
+
+    def _is_far(self, peak: Peak) -> bool:
+        if not self.missed:
+            return False
+        reach_x, reach_y = self.reach
+        return abs(peak.x - self.mover.x) > reach_x or abs(peak.y - self.mover.y) > reach_y
+
     def place(self, box: Box) -> None:
         """Put it at a box that the caller vouches for, with an unknown velocity."""
         self.resize(box.w, box.h)
-        self.given_aspect = self.w / self.h
+        self.given_aspect, self.security = self.w / self.h, 1.0
         self.outlines, self.nudge_x, self.nudge_y, self.growth = 0, 0.0, 0.0, 0.0
-        self.restart(box.x + box.w / 2, box.y + box.h / 2)
+        self.mover = Mover.start(box.x + box.w / 2, box.y + box.h / 2, self.scale, self.acceleration)
+        self.mark_seen()
 
-    def restart(self, x: float, y: float) -> None:
-        """Forget its motion, and count it as seen at (x, y)."""
-        self.mover = Mover.start(x, y, self.scale, self.acceleration)
+    def predict(self, steps: float, camera: CameraMove, height: int, width: int) -> None:
+        """Move it to where it should be on the next frame."""
+        mover, self.taught = self.mover, False
+        mover.predict(steps, self.scale, self.acceleration, self.missed > 0)
+        self.suspect |= camera.cut
+        self.last_x += camera.jolt.real
+        self.last_y += camera.jolt.imag
+        mover.position_variance += JOLT_VARIANCE * abs(camera.jolt) ** 2
+        # One that has left waits just beyond the edge, where it is most likely to return.
+        mover.x = min(max(mover.x + JOLT_GAIN * camera.jolt.real, -self.w / 2), width + self.w / 2)
+        mover.y = min(max(mover.y + JOLT_GAIN * camera.jolt.imag, -self.h / 2), height + self.h / 2)
+
+    def move_to(self, peak: Peak, doubt: float, trust: float) -> None:
+        """Take `peak` as a measurement; see `Mover.observe`. A jump says nothing about the velocity."""
+        self.recent_fit += RECENT_RATE * (peak.fit - self.recent_fit)
+        if self._is_far(peak):
+            self.mover = Mover.start(peak.x, peak.y, self.scale, self.acceleration)
+        else:
+            self.mover.observe(peak.x, peak.y, self.scale, doubt, trust)
         self.mark_seen()
 
     def mark_seen(self) -> None:
@@ -130,16 +213,27 @@ class Target:
         self.missed, self.suspect, self.last_x, self.last_y = 0, 0, mover.x, mover.y
         self.last_speed_x, self.last_speed_y = mover.heading_x, mover.heading_y
 
-    def resize(self, w: float, h: float) -> None:
-        self.w = min(max(w, SMALLEST_SIDE), MAX_BOX_SIDE)
-        self.h = min(max(h, SMALLEST_SIDE), MAX_BOX_SIDE)
-
     def coast(self) -> None:
         """Pass a frame unseen."""
         self.missed += 1
+        self.recent_fit *= 1 - RECENT_RATE
+        self.security *= SECURITY_KEPT
         self.mover.coast()
         self.growth *= GROWTH_DRAG
-        self.resize(self.w * (1 + GROWTH_CARRIED * self.growth), self.h * (1 + GROWTH_CARRIED * self.growth))
+        larger = 1 + GROWTH_UNSEEN * self.growth
+        self.resize(self.w * larger, self.h * larger)
+
+    def trade_places(self, other: "Target") -> None:
+        """Exchange everything that belongs to the object followed rather than to the identity."""
+        motion = ("mover", "missed", "last_x", "last_y", "last_speed_x", "last_speed_y")
+        for name in (*motion, "w", "h", "peak", "crowding"):
+            mine, theirs = getattr(self, name), getattr(other, name)
+            setattr(self, name, theirs)
+            setattr(other, name, mine)
+
+    def resize(self, w: float, h: float) -> None:
+        self.w = min(max(w, SMALLEST_SIDE), MAX_BOX_SIDE)
+        self.h = min(max(h, SMALLEST_SIDE), MAX_BOX_SIDE)
 
     def get_used_to(self, peak: Peak) -> None:
         """Move what counts as usual toward a peak that was seen well."""
@@ -147,13 +241,18 @@ class Target:
         self.usual_response = min(max(response, LEAST_RESPONSE), 1.0)
         rate = USUAL_RATE if self.lessons else 1.0
         self.usual_colour = max(self.usual_colour + rate * (peak.colour - self.usual_colour), LEAST_COLOUR)
+        self.best_view = min(max(self.best_view, peak.visible), 1.0)
+        self.security += SECURITY_RATE * (1 - self.security)
         self.lessons += 1
+        self.taught = True
 
-    def follow_size(self, scale: float, aspect: float, config: JointConfig) -> None:
-        """Apply measured changes, in SIZE_STEPs. The aspect also relaxes toward the given one."""
-        limit, freedom = LARGEST_SIZE_STEP, self.size_freedom
-        larger = SIZE_STEP ** (freedom * config.scale_gain * min(max(scale, -limit), limit))
-        wider = SIZE_STEP ** (freedom * config.aspect_gain * min(max(aspect, -limit), limit))
+    def follow_size(self, shape: Shape, config: JointConfig) -> None:
+        """Apply the measured changes, less so where the templates matched poorly."""
+        belief = self.size_freedom * min(shape.scale_match / GOOD_MATCH, 1.0) ** MATCH_POWER
+        limit = LARGEST_SIZE_STEP
+        larger = SIZE_STEP ** (belief * config.scale_gain * min(max(shape.scale, -limit), limit))
+        wider = SIZE_STEP ** (belief * config.aspect_gain * min(max(shape.aspect, -limit), limit))
+        larger *= 1 + GROWTH_SEEN * self.growth
         wider *= (self.given_aspect * self.h / self.w) ** ASPECT_PULL
         self.growth += GROWTH_RATE * (larger - 1 - self.growth)
         self.resize(self.w * larger * wider, self.h * larger / wider)
@@ -165,13 +264,14 @@ class Target:
             self.outline_y += (shape.centre_y - self.outline_y) / self.outlines
             self.outline_spread_x += (shape.spread_x - self.outline_spread_x) / self.outlines
             self.outline_spread_y += (shape.spread_y - self.outline_spread_y) / self.outlines
-        clarity = shape.contrast**2
+        clarity = config.outline_gain * shape.contrast**CLARITY_POWER
         # Things are about symmetric from left to right, but seldom from top to bottom.
-        self.nudge_x = config.centring_gain * clarity * shape.centre_x * self.w / 2
+        off_centre = shape.centre_x - min(max(shape.centre_x, -OUTLINE_SLACK), OUTLINE_SLACK)
+        self.nudge_x = OUTLINE_CENTRING_GAIN * clarity * off_centre * self.w / 2
         self.nudge_y = OUTLINE_VERTICAL_GAIN * clarity * (shape.centre_y - self.outline_y) * self.h / 2
         self.mover.x += self.nudge_x
         self.mover.y += self.nudge_y
-        broader = clarity * self.size_freedom * (shape.spread_x - self.outline_spread_x)
+        broader = clarity * self.size_freedom * (shape.spread_x - min(self.outline_spread_x, WIDEST_OUTLINE))
         taller = clarity * self.size_freedom * (shape.spread_y - self.outline_spread_y)
         larger = math.exp(OUTLINE_SCALE_GAIN * taller) if config.scale_gain else 1.0
         wider = math.exp(OUTLINE_ASPECT_GAIN * (broader - taller)) if config.aspect_gain else 1.0
