@@ -51,7 +51,7 @@ _HARD_BACKGROUNDS, _LEARNED_BACKGROUNDS, _FIRST_BACKGROUNDS = 40, 4, 32
 _FIRST_OBJECTS, _FIRST_JITTER = 12, 0.02
 _TAUGHT_RATE = 0.5
 _ANCHOR = 0.1  # The first patch's share in every lesson, against drift.
-_VISIBLE_SHARE = 0.4  # of the way from the background's amount of object atoms to the object's
+_VISIBLE_SHARE = 0.5  # of the way from the background's amount of object atoms to the object's
 
 
 @dataclass(frozen=True)
