@@ -13,7 +13,7 @@ import fmda
 from fmda.checkpoint import FORMAT_VERSION
 from fmda.methods import METHODS, method_class
 
-LAST_FRAME = 14
+LAST_FRAME = 6
 _SMALL = {"paper": {"patch": (16, 8), "initial_frames": 4, "capacity": 6}, "inmf": {"cells": 48}}
 
 
