@@ -6,7 +6,6 @@ import multiprocessing
 import multiprocessing.connection
 import os
 import pickle
-import reprlib
 import secrets
 import signal
 import threading
@@ -22,8 +21,9 @@ from fmda.io.annotations import annotation_file, open_writer
 from fmda.io.frames import open_clip
 from fmda.io.outputs import PathLike, check_outputs
 from fmda.io.receipts import Receipt
-from fmda.pipeline import Boxes, DetectionSource, as_starts, thread_count, track_steps
-from fmda.tracker import Tracker
+from fmda.pipeline import Boxes, DetectionSource, as_starts, track_steps
+from fmda.quoting import quoted
+from fmda.tracker import Tracker, thread_count
 
 _INPUTS = ("source", "boxes", "detections")
 
@@ -98,7 +98,7 @@ def _paths(job: Job, names: Iterable[str] = _INPUTS) -> dict[str, PathLike]:
 def _with_absolute_paths(job: Job) -> Job:
     """Workers elsewhere have another working folder."""
     if not isinstance(job, Job) or len(_paths(job, ("source", "output"))) < 2:
-        raise InputError(f"expected a Job with the paths of a source and an output; got {reprlib.repr(job)}")
+        raise InputError(f"expected a Job with the paths of a source and an output; got {quoted(job)}")
     paths = _paths(job, (*_INPUTS, "output"))
     absolute: dict[str, Any] = {name: os.path.join(os.getcwd(), path) for name, path in paths.items()}
     return dataclasses.replace(job, **absolute)

@@ -4,7 +4,6 @@ import contextlib
 import itertools
 import numbers
 import os
-import reprlib
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
@@ -19,7 +18,8 @@ from fmda.io.annotations import Start, read_detections, read_start_boxes
 from fmda.io.clip import Frame, Frames
 from fmda.io.frames import check_span, open_clip, stream
 from fmda.io.outputs import PathLike
-from fmda.tracker import Tracker
+from fmda.quoting import quoted
+from fmda.tracker import Tracker, thread_count
 from fmda.tracks import Tracks, as_box
 from fmda.trajectories import Trajectories
 
@@ -171,7 +171,7 @@ def as_detector(detections: DetectionSource | None, every: int = 1, start: int =
         detections = MotionDetector()
     source = read_detections(detections) if isinstance(detections, str | os.PathLike) else detections
     if not (callable(source) or isinstance(source, Mapping)):
-        raise InputError(f"detections must be a file or a function of a frame; got {reprlib.repr(source)}")
+        raise InputError(f"detections must be a file or a function of a frame; got {quoted(source)}")
     nothing = Detections(xywh=[])
 
     def detect(frame: Frame) -> Detections | None:
@@ -180,12 +180,6 @@ def as_detector(detections: DetectionSource | None, every: int = 1, start: int =
         return source.get(frame.number, nothing) if isinstance(source, Mapping) else source(frame.pixels)
 
     return detect
-
-
-def thread_count(threads: int) -> int:
-    """Return `threads`, or for 0 the number of cores that this process may use."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return threads or cores or 1
 
 
 def _by_frame(starts: Sequence[Start], tracker: Tracker) -> dict[int, list[Start]]:
@@ -200,7 +194,7 @@ def _by_frame(starts: Sequence[Start], tracker: Tracker) -> dict[int, list[Start
 
 def _numbered(source: Any, start: int, stop: int | None) -> Frames:
     if not isinstance(source, Iterable) and not hasattr(source, "__getitem__"):
-        raise InputError(f"source must be a path or an iterable of frames; got {reprlib.repr(source)}")
+        raise InputError(f"source must be a path or an iterable of frames; got {quoted(source)}")
     for number, frame in itertools.islice(enumerate(source), start, stop):
         # A detector gets the frame in the shape that the caller gave it.
         pixels = as_frame(frame)

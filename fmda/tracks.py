@@ -1,7 +1,6 @@
 """What a tracker reports about one frame."""
 
 import math
-import reprlib
 from collections.abc import Iterable, Iterator, Sequence
 from enum import StrEnum
 from typing import Any, NamedTuple, overload
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fmda.errors import InputError
+from fmda.quoting import quoted
 
 MAX_SIDE = 16_384
 MAX_BOX_SIDE = 4 * MAX_SIDE
@@ -33,9 +33,9 @@ class Box(NamedTuple):
 def as_box(value: Any) -> Box:
     """Return `value` as a finite box with a positive size, or raise `InputError`."""
     try:
-        box = Box(*np.asarray(value, dtype=np.float64).reshape(4).tolist())
+        box = Box(*np.asarray(value, dtype=np.float64).squeeze().tolist())
     except (TypeError, ValueError, OverflowError):
-        raise InputError(f"a box is four numbers, x, y, w, h; got {reprlib.repr(value)}") from None
+        raise InputError(f"a box is four numbers, x, y, w, h; got {quoted(value)}") from None
     if not all(map(math.isfinite, box)):
         raise InputError(f"box {tuple(box)} is not finite")
     if box.w <= 0 or box.h <= 0:

@@ -106,7 +106,7 @@ def measure(sequence: Path) -> NDArray[np.void]:
     truth, random = fmda.read_tracks(sequence), np.random.default_rng(0)
     episodes: list[Episode] = []
     pairs = []
-    for index, frame in enumerate(fmda.read_frames(next(sequence.glob("video.*"), sequence))):
+    for index, frame in enumerate(fmda.read_frames(sequence)):
         if index % FRAME_STEP:
             continue
         if index % LEARNING_FRAMES == 0:

@@ -25,14 +25,14 @@ def numbers_of(frames):
 def encode(path, frames, codec="libx264", *, milliseconds=None, pixels="yuv420p", prepare=None, **muxer):
     with av.open(str(path), "w", muxer.pop("format", None), container_options=muxer) as container:
         stream = container.add_stream(codec, 25)
-        stream.bit_rate = 0 if codec == "libx264" else 4_000_000
-        stream.pix_fmt = pixels
+        stream.codec_context.bit_rate = 0 if codec == "libx264" else 4_000_000
+        stream.codec_context.pix_fmt = pixels
         stream.codec_context.thread_count = 1
         if milliseconds is not None:
             stream.codec_context.time_base = Fraction(1, 1000)
         for number, array in enumerate(frames):
             if not number:
-                stream.height, stream.width = array.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = array.shape[:2]
                 if prepare:
                     prepare(stream)
             frame = av.VideoFrame.from_ndarray(array, "rgb24" if array.dtype == np.uint8 else pixels)

@@ -198,3 +198,9 @@ def test_the_demo_prints_the_score_of_the_files_it_writes(capsys):
     )
     assert length_of("here/demo/tracks.mp4") == length_of("here/demo/scene.mp4") == 150
     assert length_of("here/demo/tracks.jpg") == 1
+
+
+@pytest.mark.parametrize(("stop", "ends"), [("--stop 5", True), ("", False)])
+def test_cvat_tracks_end_where_the_run_stops_before_the_video_does(stop, ends):
+    assert run(f"{TRACK} {stop} -o tracks.xml") == 0
+    assert ('outside="1"' in Path("tracks.xml").read_text()) == ends

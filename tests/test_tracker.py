@@ -322,3 +322,8 @@ def test_configs_are_frozen_and_check_every_setting(method):
         for bad in (None, math.nan, 1e300, "?"):
             with pytest.raises(fmda.InputError, match=field.name):
                 dataclasses.replace(config, **{field.name: bad})
+
+
+def test_two_corner_points_are_not_taken_for_a_box():
+    with pytest.raises(fmda.InputError, match="four numbers"):
+        fmda.Tracker().add(np.zeros((60, 80), np.uint8), [(10, 10), (30, 40)])

@@ -228,3 +228,8 @@ def test_the_writer_falls_back_to_mpeg4(tmp_path, monkeypatch):
             writer.write(frame)
     assert numbers_of(fmda.read_frames(tmp_path / "a.mp4")) == [0, 1, 2, 3]
     assert times_of(tmp_path / "a.mp4") == pytest.approx(np.arange(4) / 7, abs=1e-4)
+
+
+def test_a_sequence_folder_may_keep_its_frames_as_a_video(tmp_path):
+    encode(tmp_path / "video.mp4", numbered(5))
+    assert numbers_of(fmda.read_frames(tmp_path)) == list(range(5))

@@ -13,9 +13,9 @@ from fmda.draw import Overlay
 from fmda.io.outputs import check_outputs, writing
 from fmda.io.video_writer import VideoWriter
 from fmda.metrics import evaluate
-from fmda.pipeline import thread_count, track_steps
+from fmda.pipeline import track_steps
 from fmda.synthetic import crossing
-from fmda.tracker import Tracker
+from fmda.tracker import Tracker, thread_count
 from fmda.trajectories import Trajectories
 
 _WALKERS = 6

@@ -14,7 +14,8 @@ from fmda.io.annotations import read_tracks
 from fmda.io.clip import Clip, Frame
 from fmda.io.frames import check_span, open_clip, stream
 from fmda.io.outputs import PathLike, check_outputs
-from fmda.pipeline import first_frame, thread_count
+from fmda.pipeline import first_frame
+from fmda.tracker import thread_count
 from fmda.tracks import Tracks
 
 if TYPE_CHECKING:

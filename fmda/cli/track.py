@@ -21,9 +21,8 @@ from fmda.pipeline import (
     first_frame,
     follow,
     is_motion,
-    thread_count,
 )
-from fmda.tracker import Tracker
+from fmda.tracker import Tracker, thread_count
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -84,6 +83,9 @@ def run(args: argparse.Namespace) -> int:
                 draw(frame, tracks)
                 writer.write(frame.number, frame.time, tracks)
                 progress.finished(frame.number)
+            if args.stop is not None and args.stop < (clip.count or 0):
+                # An empty frame ends every track, which CVAT would otherwise hold to the end of the video.
+                writer.write(args.stop, None, [])
     say(f"tracked {progress.summary()}")
     return 0
 

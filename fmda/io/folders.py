@@ -14,6 +14,7 @@ from fmda.io.text import open_text
 _IMAGE_FOLDERS = ("img1", "img", "color")
 # MOT's and VOT's descriptions of a sequence. Both are lines of name=value.
 _DESCRIPTIONS = ("seqinfo.ini", "sequence")
+_VIDEO_NAMES = tuple(f"video.{ending}" for ending in ("mp4", "mkv", "mov", "avi", "webm", "mpg"))
 _RATE_NAMES = ("framerate", "fps")
 _MOST_RATE = 1_000_000
 
@@ -32,6 +33,14 @@ def open_folder(folder: Path) -> Clip:
         raise FileError(f"{folder} holds no images, nor a folder of them named {names}")
     rate = next((_rate(*settings[name]) for name in _RATE_NAMES if name in settings), None)
     return Clip(str(folder), (*files, *described), functools.partial(_read, files, rate), len(files), rate)
+
+
+def video_in(folder: Path) -> Path | None:
+    """Return the file `video.*` of a sequence folder that keeps its frames that way, and not as images."""
+    entries = _entries(folder)
+    videos = [path for name, path in entries.items() if name in _VIDEO_NAMES]
+    has_images = any(name in entries for name in _IMAGE_FOLDERS) or _frame_files(folder)
+    return videos[0] if len(videos) == 1 and not has_images else None
 
 
 def _listing(folder: Path) -> list[Path]:

@@ -3,7 +3,6 @@
 import contextlib
 import numbers
 import os
-import reprlib
 import traceback
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,9 +12,10 @@ from numpy.typing import NDArray
 
 from fmda.errors import FileError, FmdaError, InputError
 from fmda.io.clip import Clip, Frames
-from fmda.io.folders import open_folder
+from fmda.io.folders import open_folder, video_in
 from fmda.io.images import open_image
 from fmda.io.prefetch import prefetched
+from fmda.quoting import quoted
 
 
 def read_frames(
@@ -35,8 +35,10 @@ def read_frames(
 def open_clip(source: str | os.PathLike[str]) -> Clip:
     """Find out what `source` is from its content, or raise `FileError`."""
     if not isinstance(source, str | os.PathLike) or not os.fspath(source):
-        raise InputError(f"source must be the path of a file or folder; got {reprlib.repr(source)}")
+        raise InputError(f"source must be the path of a file or folder; got {quoted(source)}")
     path = Path(source)
+    if os.path.isdir(path):
+        path = video_in(path) or path
     if os.path.isdir(path):
         return open_folder(path)
     if not os.path.isfile(path):

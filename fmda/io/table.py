@@ -2,7 +2,6 @@
 
 import csv
 import re
-import reprlib
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -14,6 +13,7 @@ from numpy.typing import NDArray
 
 from fmda.io.outputs import PathLike
 from fmda.io.text import TextFile, open_text
+from fmda.quoting import quoted
 
 Columns = dict[str, NDArray[Any]]
 
@@ -193,7 +193,7 @@ class Table:
             return np.fromiter(map(float, unread), np.float64, len(cells))
         except ValueError:
             row = len(cells) - len(list(unread)) - 1
-            raise self.file.error(lines[row], f"{name} is {reprlib.repr(cells[row])}, not a number") from None
+            raise self.file.error(lines[row], f"{name} is {quoted(cells[row])}, not a number") from None
 
     def check_decimal_marks(self) -> None:
         """Refuse the table if a comma or point in its numbers may have separated thousands."""

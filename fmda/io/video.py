@@ -28,6 +28,8 @@ _CONTAINERS = (
     "mpegvideo,mpjpeg,mxf,nut,obu,ogg,rm,ser,vc1,vvc,wtv,yuv4mpegpipe"
 )
 _OPEN_OPTIONS = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "none"}
+# PyAV 18 refuses a file whose tags are not UTF-8 unless told otherwise; later majors have no such option.
+_LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 # Decoding several frames at once hides an error in the last few. That can be noticed only where every
 # packet is one frame with its own timestamp.
 _THREADED_CONTAINERS = ("mov", "matroska")
@@ -71,7 +73,7 @@ def _video_stream(path: Path) -> Iterator[Any]:
         # A file object, because FFmpeg takes some names for protocols or patterns.
         with (
             path.open("rb") as file,
-            av.open(file, "r", container_options=_OPEN_OPTIONS, metadata_errors="replace") as container,
+            av.open(file, "r", container_options=_OPEN_OPTIONS, **_LENIENT_TAGS) as container,
         ):
             cover_art = av.stream.Disposition.attached_pic
             streams = [

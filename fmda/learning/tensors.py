@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import math
-import reprlib
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from fmda._jit.project import Shape, mode_products
 from fmda._jit.simd import LANES
 from fmda.errors import InputError
 from fmda.image import CHANNEL_ORDERS, Image, as_frame, as_image, as_range, follow_range, to_bytes
+from fmda.quoting import quoted
 from fmda.settings import Settings, setting
 from fmda.tracks import as_box
 
@@ -31,7 +31,7 @@ def as_tensors(value: ArrayLike, name: str, shape: tuple[int, ...] | None = None
     except (TypeError, ValueError):
         array = np.asarray(None)
     if array.dtype.kind not in "buif":
-        raise InputError(f"{name} must be real tensors of one shape; got {reprlib.repr(value)}")
+        raise InputError(f"{name} must be real tensors of one shape; got {quoted(value)}")
     if array.ndim < 2 or 0 in array.shape[1:] or shape not in (None, array.shape[1:]):
         wanted = ", ".join(map(str, shape)) if shape else "..."
         raise InputError(f"{name} must be a stack of tensors, of shape (n, {wanted}); got {array.shape}")
@@ -99,7 +99,7 @@ def feature_tensors(
     """
     patch, pixels = _Patch(size, channel_order), as_frame(frame)
     if not np.iterable(boxes):
-        raise InputError(f"boxes must be a list of (x, y, w, h); got {reprlib.repr(boxes)}")
+        raise InputError(f"boxes must be a list of (x, y, w, h); got {quoted(boxes)}")
     checked = [as_box(box) for box in boxes]
     for box in checked:
         if not box.share_in_view(*pixels.shape[:2]):

@@ -1,7 +1,6 @@
 """Read CVAT's XML and the CVML of CAVIAR and PETS. Both count frames and pixels from 0."""
 
 import math
-import reprlib
 from array import array
 from collections.abc import Mapping
 from functools import lru_cache
@@ -14,6 +13,7 @@ from fmda.errors import InputError
 from fmda.io.annotations.cvat import DEFAULT_LABEL
 from fmda.io.annotations.rows import Rows, from_centres, from_corners
 from fmda.io.text import TextFile
+from fmda.quoting import quoted
 from fmda.tracks import PRESENT, State
 
 Attributes = Mapping[str, str]
@@ -143,7 +143,7 @@ class _Reader:
             corners = _around_rotated(corners, math.radians(degrees))
         flags = box.get("outside", "0"), box.get("occluded", "0")
         if (state := _state(*flags)) is None:
-            raise self._error(f"outside and occluded are 0 or 1; got {reprlib.repr(flags)}")
+            raise self._error(f"outside and occluded are 0 or 1; got {quoted(flags)}")
         label = box.get("label") or owner.get("label", "")
         label = "" if label == DEFAULT_LABEL else label
         if parent == "image":

@@ -2,7 +2,6 @@
 
 import json
 import math
-import reprlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
@@ -16,6 +15,7 @@ from numpy.typing import NDArray
 from fmda.io.annotations.rows import Rows, from_centres, from_corners
 from fmda.io.table import Columns, Table, plain_name
 from fmda.io.text import TextFile
+from fmda.quoting import quoted
 from fmda.trajectories import Row
 
 CSV_HEADER = "frame,time,id,x,y,w,h,score,state\n"
@@ -108,7 +108,7 @@ def _records(file: TextFile) -> Iterator[tuple[int, dict[str, str], dict[Any, An
             record = None
         keys = _json_keys(tuple(record)) if isinstance(record, dict) else {}
         if not keys:
-            problem = f"expected a JSON object with the keys x, y, w and h; got {reprlib.repr(text.strip())}"
+            problem = f"expected a JSON object with the keys x, y, w and h; got {quoted(text.strip())}"
             raise file.error(line, problem)
         yield line, keys, record
 
@@ -135,7 +135,7 @@ def _json_column(file: TextFile, column: str, values: list[Any], lines: Sequence
             # Going through text refuses true and false, which are ints to Python.
             numbers[row] = math.nan if value is None else float(str(value))
         except ValueError:
-            raise file.error(lines[row], f"{column} is {reprlib.repr(value)}, not a number") from None
+            raise file.error(lines[row], f"{column} is {quoted(value)}, not a number") from None
     return numbers
 
 

@@ -2,7 +2,6 @@
 
 import os
 import re
-import reprlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -20,6 +19,7 @@ from fmda.io.annotations.single import as_path, read_otb, read_vot
 from fmda.io.outputs import PathLike
 from fmda.io.table import Table, plain_name
 from fmda.io.text import TextFile, open_text
+from fmda.quoting import quoted
 from fmda.tracks import PRESENT, Box, State
 from fmda.trajectories import STATE_CODES, STATES, Trajectories, first_repeat, runs
 
@@ -196,7 +196,7 @@ def _refuse_unknown_header(table: Table, format: str | None) -> None:
         ):
             return
     raise table.file.error(
-        line, f"{reprlib.repr(','.join(cells))} is neither a row of numbers nor a header with x, y, w and h"
+        line, f"{quoted(','.join(cells))} is neither a row of numbers nor a header with x, y, w and h"
     )
 
 

@@ -1,7 +1,6 @@
 """What every format's reader produces, and the checks they share."""
 
 import dataclasses
-import reprlib
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 
 from fmda.io.text import TextFile
 from fmda.overlap import overlap_ratio
+from fmda.quoting import quoted
 from fmda.tracks import MAX_BOX_SIDE
 
 # Files are read as float64, in which larger whole numbers run together.
@@ -118,5 +118,5 @@ def _shown(value: Any) -> str:
     if isinstance(value, np.ndarray):
         return f"({', '.join(map(_shown, value))})"
     if isinstance(value, str):
-        return reprlib.repr(value)
+        return quoted(value)
     return "no number" if np.isnan(value) else f"{value:.15g}"
