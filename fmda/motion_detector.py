@@ -18,10 +18,9 @@ LEAST_CONTRAST = 0.09  # of the range from black to white
 NOISE_DEVIATIONS = 5.0  # median absolute ones
 NEW_SCENE_SHARE = 0.5
 LEAST_AREA = 30  # samples
-SOLID_FILL = 0.5
-GHOST_EDGE = 1.0
-TRIM = 0.15
-GAP = 2
+SOLID_FILL = 0.5  # A blob that fills this much of its box scores 1.
+FRINGE_HEIGHT = 0.15  # of the blob's
+BRIDGED_GAP = 2  # samples
 
 _SURVEYED = 1000  # samples
 _LARGEST_VALUE = 1e15  # Its square fits a float32.
@@ -63,7 +62,7 @@ class MotionDetector:
         return Detections(xyxy=corners, scores=table[:, 4])
 
     def _colours(self, pixels: NDArray[Any]) -> tuple[NDArray[np.float32], float]:
-        """Return (rows, columns, 3) finite values in the frame's own units, and the span from black to white."""
+        """Return finite values (rows, columns, 3) in the frame's units, and the span from black to white."""
         colours = np.empty((*pixels.shape[:2], 3), np.float32)
         with np.errstate(over="ignore"):
             for channel in range(3):
@@ -100,7 +99,7 @@ def _blobs(moving: Mask) -> list[tuple[Region, Mask]]:
     solid = moving & (around[:-2, 1:-1] | around[2:, 1:-1]) & (around[1:-1, :-2] | around[1:-1, 2:])
     # Clothes that match the background cut a figure across, so short vertical gaps are bridged.
     joined = solid.copy()
-    for gap in range(1, GAP + 1):
+    for gap in range(1, BRIDGED_GAP + 1):
         joined[gap:] |= solid[:-gap]
     labels, _ = ndimage.label(joined, np.ones((3, 3)))
     labels *= solid
@@ -115,7 +114,7 @@ def _blobs(moving: Mask) -> list[tuple[Region, Mask]]:
 def _bounds(region: Region, mask: Mask) -> tuple[int, int, int, int]:
     """Return left, top, right and bottom in samples, without thin fringes such as a shadow on the ground."""
     heights = mask.sum(axis=0)
-    columns = np.flatnonzero(heights > TRIM * heights.max()) + region[1].start
+    columns = np.flatnonzero(heights > FRINGE_HEIGHT * heights.max()) + region[1].start
     rows = np.flatnonzero(mask.any(axis=1)) + region[0].start
     return columns[0], rows[0], columns[-1] + 1, rows[-1] + 1
 
@@ -127,4 +126,4 @@ def _is_ghost(mask: Mask, colours: NDArray[np.float32], background: NDArray[np.f
         np.abs(np.diff(picture, axis=1)[beside]).sum() + np.abs(np.diff(picture, axis=0)[above]).sum()
         for picture in (colours, background)
     )
-    return bool(now < GHOST_EDGE * before)
+    return bool(now < before)

@@ -15,33 +15,35 @@ from fmda.tracks import MAX_BOX_SIDE, PRESENT, Box, State, Track
 
 SMALLEST_SCALE = 10.0  # px. A tiny object moves farther than its size suggests.
 FIRST_SPEED, SPEED_RATE = 0.1, 0.15
+EDGE_MARGIN = 0.1  # of the shorter side
 
 # Variances of the box's centre and of the logarithm of its size, in units of a detection's own.
-PLACE_DRIFT, UNSEEN_DRIFT, SIZE_DRIFT = 0.03, 1.0, 0.01
-CROWDED_NOISE = 4.0
-EDGE_MARGIN = 0.1
+PLACE_DRIFT, UNSEEN_DRIFT, PLACE_SURPRISE = 0.015, 1.0, 30.0
+SIZE_DRIFT, EDGE_DRIFT, SIZE_SURPRISE = 0.005, 0.5, 0.4
+COVERED_NOISE = 5.0
+
 ALIGNED_OVERLAP = 0.5
-SURPRISE, SIZE_SURPRISE, EDGE_DRIFT, COVER_GAIN = 20.0, 0.5, 0.3, 2.0
-CLEAR_COVER, REMEMBER_COVER, REMEMBER_EVERY, SEARCHED_FRAMES = 0.1, 0.1, 3, 0
+CLEAR_COVER = 0.1
+REMEMBER_EVERY = 3
 
 CONFIRMING_EVIDENCE = 1.9
-CONFIRMING_STRENGTH, CONFIRMING_TRAVEL, CONFIRMING_FRAMES = 0.8, 0.1, 1
+CONFIRMING_STRENGTH, CONFIRMING_TRAVEL = 0.7, 0.1
 CANDIDATE_MISSES, CANDIDATE_PATIENCE = 1, 10
 
 # What a run that misses the target adds to the doubt, where 1 is a miss in plain view.
-HIDDEN_MISS, EDGE_MISS = 0.15, 3.0
-MISS_INTERVAL_POWER = 0.5
-DOUBT_PER_EVIDENCE, MOST_DOUBT = 0.5, 8.0
+HIDDEN_MISS, EDGE_MISS, HIDDEN_COVER = 0.15, 3.0, 0.4
+DOUBT_PER_EVIDENCE, MOST_DOUBT = 0.7, 12.0
 OCCLUDED_FRAMES = 25
-LEAST_IN_VIEW = 0.5
-MEMORY_PER_EVIDENCE, LEAST_MEMORY, LOST_MEMORY, OUTSIDE_MEMORY = 8.0, 10, 100, 30
+LEAST_IN_VIEW = 0.55
+LOST_MEMORY, OUTSIDE_MEMORY = 150, 50
 
 _LARGEST_SHIFT, _LARGEST_STRETCH = 1e6, 25.0
+_NOWHERE = Estimate(Box(0.0, 0.0, 1.0, 1.0), 0.0, State.LOST)
 
 
 @dataclass(slots=True, eq=False)
 class Member:
-    """A target, or a candidate for one. Fields with limits are saved; the rest last for one frame.
+    """A target, or a candidate for one. The box, the label and fields with limits are saved.
 
     The method follows whatever part of the object it first learned. The reported box is the method's,
     shifted and stretched by what detections have shown, so that a small correction costs no relearning.
@@ -77,8 +79,8 @@ class Member:
     speed: float = real(FIRST_SPEED, 0)
 
     label: str | None = None
-    estimate: Estimate = Estimate(Box(0, 0, 1, 1), 0.0, State.LOST)  # noqa: RUF009
-    box: Box = estimate.box
+    estimate: Estimate = _NOWHERE
+    box: Box = _NOWHERE.box
     sighting: Sighting | None = None
     cover: float = 0.0  # The largest share of its box that another target's overlaps.
 
@@ -107,10 +109,10 @@ class Member:
         """Whether detections started and confirmed it, and so taught its looks."""
         return bool(self.confirmed and not self.by_hand)
 
-    def place(self, box: Box) -> None:
+    def place(self, box: Box, score: float = 1.0) -> None:
         """Note that the method now has it exactly at `box`."""
         self.shift_x = self.shift_y = self.stretch_w = self.stretch_h = 0.0
-        self.estimate, self.box = Estimate(box, 1.0, State.TRACKED), box
+        self.estimate, self.box = Estimate(box, score, State.TRACKED), box
         self.last_x, self.last_y = centre_of(box)
         self.vouch()
 
@@ -143,13 +145,13 @@ class Member:
     def detect(self, sighting: Sighting, height: int, width: int) -> None:
         """Move the box toward its detection, as far as each deserves to be believed."""
         found = self.completed(sighting.box, height, width)
-        noise = (1 + CROWDED_NOISE * self.cover) / sighting.strength
+        noise = (1 + COVERED_NOISE * self.cover) / sighting.strength
         (x, y), (found_x, found_y) = centre_of(self.box), centre_of(found)
         # A detection that is far off shows that the box has drifted, however sure of it we were.
-        self.place_variance += SURPRISE * (math.hypot(found_x - x, found_y - y) / self.scale) ** 4
-        self.size_variance += SIZE_SURPRISE * math.log(found.h / self.box.h) ** 2 + EDGE_DRIFT * is_at_edge(
-            found, height, width
-        )
+        self.place_variance += PLACE_SURPRISE * (math.hypot(found_x - x, found_y - y) / self.scale) ** 4
+        self.size_variance += SIZE_SURPRISE * math.log(found.h / self.box.h) ** 2
+        # What is coming into view has not shown its size yet.
+        self.size_variance += EDGE_DRIFT * is_at_edge(found, height, width)
         pull = self.place_variance / (self.place_variance + noise)
         growth = self.size_variance / (self.size_variance + noise)
         self.place_variance *= 1 - pull
@@ -164,13 +166,10 @@ class Member:
 
     def miss(self, interval: float, height: int, width: int) -> None:
         """Note a run, `interval` frames after the one before, that did not detect it."""
-        weight = (
-            EDGE_MISS
-            if is_at_edge(self.box, height, width)
-            else max(1 - COVER_GAIN * self.cover, HIDDEN_MISS)
-        )
+        exposure = max(1 - self.cover / HIDDEN_COVER, HIDDEN_MISS)
         self.misses += 1
-        self.doubt += weight * interval**MISS_INTERVAL_POWER
+        # Neighbouring frames are alike, so two misses on them say less than two far apart.
+        self.doubt += (EDGE_MISS if is_at_edge(self.box, height, width) else exposure) * math.sqrt(interval)
 
     def completed(self, found: Box, height: int, width: int) -> Box:
         """Return a detection with the part restored that the frame's edge cuts off this target."""
@@ -193,7 +192,7 @@ class Member:
         if self.misses or self.blind or self.evidence < CONFIRMING_STRENGTH:
             return False
         travel = math.dist(centre_of(self.box), (self.detected_x, self.detected_y)) / self.scale
-        return self.undetected >= CONFIRMING_FRAMES and travel > CONFIRMING_TRAVEL
+        return travel > CONFIRMING_TRAVEL
 
     def has_failed(self) -> bool:
         """Whether a candidate is not worth another run."""
@@ -202,18 +201,17 @@ class Member:
     def is_worth_remembering(self, height: int, width: int) -> bool:
         """Whether a target that was just detected is whole, alone and due to add to its identity."""
         is_due = self.has_identity and self.unremembered >= REMEMBER_EVERY
-        return is_due and self.cover < REMEMBER_COVER and not is_at_edge(self.box, height, width)
+        return is_due and self.is_clear and not is_at_edge(self.box, height, width)
 
     def is_worth_no_search(self) -> bool:
         """Whether only a detection should bring it back. A method that searches on settles on a stranger."""
-        return not self.by_hand and self.misses > 0 and self.gone > SEARCHED_FRAMES
+        return not self.by_hand and self.misses > 0 and self.gone > 0
 
     def is_over(self, height: int, width: int) -> bool:
         """Whether it is time to forget a target."""
-        if self.by_hand or self.gone <= LEAST_MEMORY:
+        if self.by_hand or not self.gone:
             return False
-        longest = OUTSIDE_MEMORY if is_at_edge(self.box, height, width) else LOST_MEMORY
-        return self.gone > min(MEMORY_PER_EVIDENCE * self.evidence, longest)
+        return self.gone > (OUTSIDE_MEMORY if is_at_edge(self.box, height, width) else LOST_MEMORY)
 
     def report(self, steps: float, height: int, width: int) -> Track:
         """Close the frame, and return what the caller sees of a target."""

@@ -20,16 +20,22 @@ Odds = Callable[[Sequence[Member], Sequence[Box]], NDArray[np.float64]]
 
 BEST_AFFINITY = 8.0
 # Standard deviations: of the centre in units of √(w·h), and of the logarithms of the sides.
-PLACE_ERROR, WIDEST_ERROR = 0.18, 1.5
-FOLLOWED_ERROR, BLIND_ERROR, LEAST_SPEED = 0.15, 0.5, 0.03
-WIDTH_ERROR, HEIGHT_ERROR = 0.45, 0.22
-VAGUENESS_WEIGHT = 2.0
-IDENTITY_WEIGHT, SURE_AFFINITY = 0.7, 3.0
-CANDIDATE_COST, OTHER_LABEL_COST = 2.0, 6.0
+PLACE_ERROR, WIDEST_ERROR = 0.15, 1.5
+WIDTH_ERROR, HEIGHT_ERROR = 0.45, 0.24
+# The share of its undetected travel that adds to the error, while the method sees it and while not.
+FOLLOWED_ERROR, BLIND_ERROR = 0.1, 0.35
+LEAST_SPEED = 0.03
 REACH = 3.5  # standard deviations
+VAGUENESS_WEIGHT = 2.0
+CANDIDATE_COST, OTHER_LABEL_COST = 2.0, 6.0
+# Looks move an affinity by no more than about SURE_AFFINITY.
+IDENTITY_WEIGHT, SURE_AFFINITY = 0.7, 3.0
 
-NEAR_RETURN, FAR_RETURN, RETURN_ERROR, ENTRANCE_COST, RETURN_MISFIT = 2.0, -2.0, 0.7, 5.0, 0.5
-NEW_OVERLAP = 0.35
+# Log odds that a newcomer is a missing target, before looks: where it vanished, and out of its reach.
+NEAR_RETURN, FAR_RETURN = 1.5, -2.0
+RETURN_ERROR, RETURN_MISFIT, ENTRANCE_COST = 0.7, 0.5, 4.5
+
+NEW_OVERLAP = 0.3
 
 
 def pair_up(

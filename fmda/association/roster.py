@@ -24,7 +24,6 @@ MAX_ID = 2**62
 STARTING_SCORE = 0.15
 SAME_OBJECT_OVERLAP = 0.6
 LEAST_SIMILARITY = 0.01
-RETEACH = False
 
 # The method knows a target that was added by hand by its id, and a detected one by a key below every id.
 _FIRST_KEY = -MAX_ID - 1
@@ -107,20 +106,16 @@ class Roster:
             member.unremembered = 0.0
         used = set(matches.values())
         spare = [each for each in sightings if each not in used and each.score >= STARTING_SCORE]
-        for sighting in pairing.unexplained(spare, [member.box for member in matches])[
-            : MAX_TARGETS - len(self)
-        ]:
+        new = pairing.unexplained(spare, [member.box for member in matches])
+        for sighting in new[: MAX_TARGETS - len(self)]:
             self._start(image, sighting)
 
     def _steer(self, image: Image, member: Member) -> None:
         """Bring the method to a detected member's box, if it is not near enough."""
-        if (member.is_misaligned() or not member.is_seen) and member.box.share_in_view(
-            *image.pixels.shape[:2]
-        ):
-            self._method.steer(
-                image, member.key, member.box, member.is_clear and (member.is_misaligned() or RETEACH)
-            )
-            member.place(member.box)
+        is_misaligned = member.is_misaligned()
+        if (is_misaligned or not member.is_seen) and member.box.share_in_view(*image.pixels.shape[:2]):
+            self._method.steer(image, member.key, member.box, relearn=is_misaligned and member.is_clear)
+            member.place(member.box, member.estimate.score)
 
     def _odds(self, image: Image, members: Sequence[Member], boxes: Sequence[Box]) -> NDArray[np.float64]:
         """Return the log odds (members, boxes) that a box shows a member, by its looks alone."""
@@ -136,7 +131,7 @@ class Roster:
         key, self._next_key = self._next_key, self._next_key - 1
         self._method.add(image, key, sighting.box, None)
         member = self._followed[key] = Member(key=key, evidence=sighting.strength, label=sighting.label)
-        member.place(sighting.box)
+        member.place(sighting.box, sighting.score)
         member.sighting = sighting
 
     def _settle_candidates(self, image: Image) -> None:
@@ -162,8 +157,8 @@ class Roster:
     def _revive(self, image: Image, old: Member, newcomer: Member) -> None:
         if old.by_hand:
             self._drop(newcomer)
-            self._method.steer(image, old.key, newcomer.box, newcomer.is_clear)
-            old.place(newcomer.box)
+            self._method.steer(image, old.key, newcomer.box, relearn=newcomer.is_clear)
+            old.place(newcomer.box, newcomer.estimate.score)
             old.sighting = newcomer.sighting
         else:
             # The candidate's model is fresh, whereas the old one is gone or has drifted.
@@ -195,10 +190,12 @@ class Roster:
         return [*self._followed.values(), *(member for member in self._by_id.values() if member.asleep)]
 
     def _make_room(self, box: Box) -> None:
+        """Drop what detections started at `box` and, if the roster is still full, one candidate."""
         for member in [member for member in self._followed.values() if not member.by_hand]:
-            is_same = overlap(corners_of(box), corners_of(member.box)) > SAME_OBJECT_OVERLAP
-            if is_same or (not member.confirmed and len(self) == MAX_TARGETS):
+            if overlap(corners_of(box), corners_of(member.box)) > SAME_OBJECT_OVERLAP:
                 self._drop(member)
+        if len(self) == MAX_TARGETS:
+            self._drop(next(member for member in reversed(self._followed.values()) if not member.confirmed))
 
     def snapshot(self) -> Arrays:
         """Return everything that `restore` needs, the method's state included."""

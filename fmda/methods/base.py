@@ -55,8 +55,8 @@ class Method(ABC):
     def update(self, image: Image, steps: float) -> list[Estimate]:
         """Advance by `steps` usual frame intervals; return the targets in the order they were added."""
 
-    def steer(self, image: Image, id: int, box: Box, is_clear: bool) -> None:
-        """Move a target to where detections put it. Unless it `is_clear`, another target overlaps it."""
+    def steer(self, image: Image, id: int, box: Box, relearn: bool) -> None:
+        """Move a target to where detections put it. It need not learn there unless told to `relearn`."""
         self.correct(image, id, box)
 
     def similarity(self, image: Image, ids: Sequence[int], boxes: Sequence[Box]) -> NDArray[np.floating]:

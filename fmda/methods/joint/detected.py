@@ -7,7 +7,8 @@ from fmda.tracks import Box
 
 # A detection farther than this from the target, in units of √(w·h), says nothing about its velocity.
 NEAR = 1.0
-DETECTION_DOUBT = 4.0
+# A detection's variance, as a multiple of a peak's.
+DETECTION_DOUBT = 15.0
 
 
 def steer(target: Target, box: Box) -> None:

@@ -49,10 +49,13 @@ class JointMethod(Method):
         self._appearances.reteach(image, target)
         self._recognition.identities.remember(image, [id], [target.box])
 
-    def steer(self, image: Image, id: int, box: Box, is_clear: bool) -> None:
+    def steer(self, image: Image, id: int, box: Box, relearn: bool) -> None:
         detected.steer(self._targets[id], box)
-        if is_clear:
+        if relearn:
             self._appearances.reteach(image, self._targets[id])
+
+    def similarity(self, image: Image, ids: Sequence[int], boxes: Sequence[Box]) -> np.ndarray:
+        return self._recognition.identities.similarity(image, ids, boxes)
 
     def remove(self, id: int) -> None:
         self._appearances.release(self._targets.pop(id))
