@@ -234,3 +234,9 @@ def nearest_embedded(queries: Any, stored: Any, own: int, projection: Any, out: 
         ((first[:, None] - second) ** 2).sum(axis=(2, 3)).min(axis=1)
 
     return Work(1, naive, (queries.size + stored.size) * stripes.CHANNELS + len(queries) * stored.size)
+
+
+@_work
+def subtract_background(colours: Any, samples: Any, offset: float, least: float, moving: Any) -> Work:
+    subtract = _reference("background").subtract_background
+    return Work(1, lambda: subtract(colours, samples, offset, least), 3 * colours.size)

@@ -87,7 +87,7 @@ def _long_runs(options: Options) -> Rows:
 
 def memory(options: Options) -> Rows:
     """Megabytes. Nothing here is timed, so processes run side by side."""
-    sizes = options.size((32, 150), (8, 10))
+    sizes = options.size((16, 150), (8, 10))
     with ProcessPoolExecutor(
         options.workers, multiprocessing.get_context("spawn"), max_tasks_per_child=1
     ) as pool:

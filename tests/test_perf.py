@@ -228,7 +228,7 @@ def test_trials_are_the_referees(referee, name, variant):
             np.testing.assert_array_equal(trial.truth[trial.last], other[trial.id].truth[trial.last])
 
 
-@pytest.mark.parametrize(("name", "variant"), [("crowd/Jogging", "half-rate"), ("single/Crossing", "grey")])
+@pytest.mark.parametrize(("name", "variant"), [("crowd/Jogging", "half-rate"), ("single/Couple", "grey")])
 def test_figures_are_the_referees(referee, name, variant):
     (ours,) = accuracy.score_sequence(
         Sequence(SHARED / "data" / name), [accuracy.Entry(variant=variant)]
