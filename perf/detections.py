@@ -96,7 +96,8 @@ def run_bytetrack(
 
 def _matches(sequence: Sequence, rows: Table) -> dict[str, Any]:
     """Return the truth, a result and their overlaps, as TrackEval's metrics take them."""
-    truth, data, boxes = sequence.truth, {"num_timesteps": sequence.length}, []
+    data: dict[str, Any] = {"num_timesteps": sequence.length}
+    truth, boxes = sequence.truth, []
     for side, (frames, ids, xywh) in {
         "gt": (truth.frames, truth.ids, truth.boxes),
         "tracker": (rows[:, 0], rows[:, 1], rows[:, 2:]),
@@ -144,7 +145,7 @@ def compare(sequence: Sequence, every: int, args: argparse.Namespace) -> Iterato
         yield f"fmda, {method}", run_fmda(sequence, found, every, method)
     if isinstance(found, str):
         return
-    fps = args.fps or open_clip(sequence.source).rate or 30
+    fps = float(args.fps or open_clip(sequence.source).rate or 30)
 
     def best(choices: list[dict[str, Any]]) -> tuple[dict[str, Any], Run]:
         tried = (

@@ -200,7 +200,7 @@ class Roster:
     def snapshot(self) -> Arrays:
         """Return everything that `restore` needs, the method's state included."""
         members = self._everyone()
-        own = {
+        own: Arrays = {
             "labels": encoded([member.label for member in members]),
             "boxes": np.array([member.box for member in members], np.float64).reshape(-1, 4),
             "next_key": np.array(self._next_key, np.int64),
