@@ -26,12 +26,13 @@ if TYPE_CHECKING:
     from fmda.jobs import Job as Job
     from fmda.jobs import Outcome as Outcome
     from fmda.jobs import track_many as track_many
-    from fmda.pipeline import track as track
+    from fmda.methods.inmf import InmfConfig as InmfConfig
+    from fmda.methods.joint import JointConfig as JointConfig
+    from fmda.methods.paper import PaperConfig as PaperConfig
     from fmda.metrics import Evaluation as Evaluation
     from fmda.metrics import evaluate as evaluate
-    from fmda.methods.inmf import InmfConfig as InmfConfig
-    from fmda.methods.paper import PaperConfig as PaperConfig
     from fmda.motion_detector import MotionDetector as MotionDetector
+    from fmda.pipeline import track as track
     from fmda.tracker import Tracker as Tracker
     from fmda.tracker import warm_up as warm_up
     from fmda.tracks import Box as Box
@@ -50,6 +51,7 @@ _EXPORTS = {
     "pipeline": ["track"],
     "metrics": ["Evaluation", "evaluate"],
     "methods.inmf": ["InmfConfig"],
+    "methods.joint": ["JointConfig"],
     "methods.paper": ["PaperConfig"],
     "motion_detector": ["MotionDetector"],
     "tracker": ["Tracker", "warm_up"],

@@ -75,14 +75,13 @@ def adapt(pixels: Any, order: Any, models: Any, jobs: Any, covers: Any, shapes: 
         reference = _reference("adapt")
         for axis in range(job.size_axes):
             reference.size_change(Image(pixels, order), model, job, axis)
-        reference.outline(model, job, visible)
         reference.remembered(model, job, visible)
-        slots = [slot for slot in (job.memory_slot, job.rehearse_first, job.rehearse_second) if slot >= 0]
+        slots = [slot for slot in (job.memory_slot, job.rehearsed) if slot >= 0]
         for _ in range(job.steps):
             reference.descended(model, slots, _cells.tensor_of(model, model.weights), job.learning_rate)
 
     size = CHANNELS * models["rows"][jobs["slot"]] * models["columns"][jobs["slot"]]
-    windows = jobs["steps"] * (1 + (jobs["rehearse_first"] >= 0) + (jobs["rehearse_second"] >= 0))
+    windows = jobs["steps"] * (1 + (jobs["rehearsed"] >= 0))
     return Work(len(jobs), naive, size @ (windows * SHIFTS_X * SHIFTS_Y + 2 * CHANNELS * jobs["size_axes"]))
 
 

@@ -89,9 +89,9 @@ def search_jobs(*changes):
 
 
 def adapt_jobs(*changes):
-    """As `search_jobs`. By default a job only measures the outline."""
+    """As `search_jobs`. By default a job does nothing."""
     box = {"x": 101.37, "y": 74.11, "w": 23.3, "h": 41.9, "label": 1.0, "learning_rate": 0.6}
-    return _records(layout.ADAPT_JOB, box | {"rehearse_first": -1, "rehearse_second": -1}, changes)
+    return _records(layout.ADAPT_JOB, box | {"rehearsed": -1}, changes)
 
 
 def _arguments(image, models, jobs, covers):

@@ -40,17 +40,16 @@ EVERYTHING = {
     "size_axes": 2,
     "size_rate": 0.3,
     "colour_rate": 0.2,
-    "relabel_x": 0.7,
 }
 CORNER = {"x": 3.3, "y": HEIGHT + 2.2}
 # A grid, the changes to the search, and the changes to what is then learned.
 CASES = {
     "usual": (USUAL, {}, {"x": 102.4, "y": 73.2}),
-    "covered, rehearsing": (FULLEST, {}, {"last_cover": 2, "rehearse_first": 0, "rehearse_second": 7}),
+    "covered, rehearsing": (FULLEST, {}, {"last_cover": 2, "rehearsed": 7}),
     "last slot, two steps": (USUAL, {}, {"memory_slot": layout.MEMORY_SLOTS - 1, "steps": 2}),
     "tallest grid, far corner": (TALLEST, WIDEST_MARGINS, {"x": 143.2, "y": 112.9, "w": 9.7, "h": 80.2}),
     "widest grid, near corner": (WIDEST, WIDEST_MARGINS, {"x": 60.3, "y": 35.1, "w": 88.1, "h": 9.3}),
-    "widest margins, off centre": (USUAL, WIDEST_MARGINS, {"x": 113.1, "y": 66.3, "rehearse_first": 4}),
+    "widest margins, off centre": (USUAL, WIDEST_MARGINS, {"x": 113.1, "y": 66.3, "rehearsed": 4}),
     "over the frame's corner": (USUAL, CORNER, CORNER),
     "box smaller than a cell": (USUAL, {}, {"x": 101.9, "y": 74.6, "w": 2.0, "h": 2.0, "colour_rate": 1.0}),
 }
@@ -62,9 +61,8 @@ def check_training(before, after, job, visible):
     np.testing.assert_allclose(after.labels[job.memory_slot], label, atol=1e-5)
     others = np.arange(layout.MEMORY_SLOTS) != job.memory_slot
     np.testing.assert_array_equal(after.memory[others], before.memory[others])
-    moved = before.labels[others] + (job.relabel_x / before.cell_w, 0, 0)
-    np.testing.assert_allclose(after.labels[others], moved, atol=1e-5)
-    slots = [slot for slot in (job.memory_slot, job.rehearse_first, job.rehearse_second) if slot >= 0]
+    np.testing.assert_array_equal(after.labels[others], before.labels[others])
+    slots = [slot for slot in (job.memory_slot, job.rehearsed) if slot >= 0]
     weights = start = cells.tensor_of(before, before.weights)
     for _ in range(job.steps):
         weights = adapt.descended(after, slots, weights, job.learning_rate)
@@ -87,7 +85,6 @@ def check(image, before, after, job, shape):
     histograms, likelihoods = adapt.learned_colours(before, job, visible)
     np.testing.assert_allclose(after.histograms, histograms, atol=1e-6)
     np.testing.assert_allclose(after.likelihoods, likelihoods, atol=1e-4)
-    np.testing.assert_allclose(shape[4:], adapt.outline(before, job, visible), atol=1e-4)
 
 
 def ready(image, grids, looks, seed=0):
@@ -134,7 +131,7 @@ def test_any_lesson_matches_reference(grid, seed):
         "cell_h": cell_h,
     }
     box = {"x": x + random.normal(), "y": y + random.normal(), "w": grid[1] * cell_w, "h": grid[0] * cell_h}
-    run_and_check(picture(seed), grid, look, box | {"last_cover": seed % 3, "rehearse_first": seed % 5}, seed)
+    run_and_check(picture(seed), grid, look, box | {"last_cover": seed % 3, "rehearsed": seed % 5}, seed)
 
 
 @compiled_only
@@ -155,7 +152,7 @@ def test_parallel_twin_matches_reference_and_serial_bit_for_bit():
 def test_a_job_with_nothing_to_learn_leaves_its_model_alone():
     before = ready(picture(), [USUAL], [{}])
     after = before.copy()
-    assert not adapted(picture(), after, adapt_jobs({}))[0, :2].any()
+    assert not adapted(picture(), after, adapt_jobs({})).any()
     assert after[0] == before[0]
 
 
@@ -199,7 +196,7 @@ def test_a_change_of_size_is_measured_in_steps(axis, steps):
     frame, models, jobs = texture(blur=3), blank_models(USUAL), adapt_jobs({"size_axes": 2, "size_rate": 1.0})
     searched(as_image(frame), models, search_jobs({}))
     adapted(as_image(frame), models, jobs)
-    shrink = SIZE_STEP ** (-steps * np.array([-1 if axis else 1, 1, 0]))
+    shrink = SIZE_STEP ** (-steps * np.array([1 - axis, axis, 0]))
     centre = np.array([jobs[0].y - 0.5, jobs[0].x - 0.5, 0])
     zoomed = scipy.ndimage.affine_transform(frame, np.diag(shrink), centre * (1 - shrink), order=1)
     assert adapted(as_image(zoomed), models, jobs)[0, 2 * axis] == pytest.approx(steps, abs=0.15)

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import fmda
-from fmda.methods.joint import JointConfig
 from fmda.overlap import overlap_ratio
 from fmda.synthetic import Scene, Walker, crossing, crowd, route, steady
 
@@ -145,7 +144,7 @@ def test_two_ids_never_settle_on_one_object():
 
 def test_correct_brings_back_a_target_that_jumped():
     scene = Scene([Walker(route((0, 30, 30), (10, 40, 30), (11, 250, 160), (30, 270, 160)))], length=30)
-    tracker = fmda.Tracker(config=JointConfig(search_widely=False))
+    tracker = fmda.Tracker(config=fmda.JointConfig(search_widely=False))
     tracker.add(scene.frame(0), scene.boxes(0)[0])
     for index in range(1, 30):
         (track,) = tracks = tracker.update(scene.frame(index))

@@ -52,9 +52,6 @@ def check_window(image, model, job):
     patch = cells.samples(image, grid)
     assert_cells_close(grid.take(model.window, CHANNELS), cells.cell_features(patch, model.projection), 2e-4)
     assert_cells_close(grid.take(model.colours, layout.COLOURS_PER_CELL), cells.colour_bins(patch), 0)
-    np.testing.assert_allclose(
-        grid.take(model.likeness), search.colour_likelihoods(model).max(axis=2), atol=1e-6
-    )
 
 
 def is_among(row, rows):

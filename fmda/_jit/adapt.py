@@ -3,7 +3,7 @@
 import numpy as np
 from numba import prange
 
-from fmda._jit.colour import learn_colours, measure_outline
+from fmda._jit.colour import learn_colours
 from fmda._jit.cover import visibility
 from fmda._jit.model import Record, Records
 from fmda._jit.policy import kernel, piece
@@ -11,17 +11,7 @@ from fmda._jit.size import measure_size
 from fmda._jit.training import descend, remember
 from fmda._jit.warp import Doubles, Order, Pixels
 
-SHAPE_FIELDS = (
-    "scale",
-    "scale_match",
-    "aspect",
-    "aspect_match",
-    "centre_x",
-    "centre_y",
-    "spread_x",
-    "spread_y",
-    "contrast",
-)
+SHAPE_FIELDS = ("long_stretch", "long_match", "short_stretch", "short_match")
 
 
 @piece
@@ -31,14 +21,13 @@ def _adapt_one(
     for axis in range(job.size_axes):
         shape[2 * axis], shape[2 * axis + 1] = measure_size(pixels, order, model, job, axis)
     visible = visibility(pixels, model, covers)
-    measure_outline(model, job, visible, shape[4:])
     if job.colour_rate > 0:
         learn_colours(model, job, visible)
     if job.steps > 0:
         remember(model, job, visible)
-        slots = np.empty(3, np.int64)
-        slots[0], slots[1], slots[2] = job.memory_slot, job.rehearse_first, job.rehearse_second
-        used = 1 + (job.rehearse_first >= 0) + (job.rehearse_second >= 0)
+        slots = np.empty(2, np.int64)
+        slots[0], slots[1] = job.memory_slot, job.rehearsed
+        used = 1 + (job.rehearsed >= 0)
         for _ in range(job.steps):
             descend(model, slots[:used], job.learning_rate)
 
@@ -49,7 +38,7 @@ def adapt(
 ) -> None:
     """Run each ADAPT_JOB on the window that `search` left in its model.
 
-    `shapes` is (jobs, SHAPE_FIELDS), and starts at zero: see `measure_size` and `measure_outline`.
+    `shapes` is (jobs, SHAPE_FIELDS), and starts at zero: see `measure_size`.
     """
     for index in prange(len(jobs)):
         job = jobs[index]

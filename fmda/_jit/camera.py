@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fmda._jit.policy import kernel, leaf
+from fmda._jit.policy import kernel, leaf, variable
 from fmda._jit.simd import LANES, load, splat, total, where_greater
 from fmda._jit.warp import Floats, Order, Pixels, warp
 
@@ -10,6 +10,8 @@ THUMBNAIL = (64, 128)  # rows, columns
 BORDER_Y, BORDER_X = 12, 16
 # Beyond this difference a sample counts as a moving object, however different it is.
 MISMATCH_CAP = 0.06
+# Thumbnails that differ by less than this as they are need no wide search.
+STILL_MISMATCH = 0.15 * MISMATCH_CAP * (THUMBNAIL[0] - 2 * BORDER_Y) * (THUMBNAIL[1] - 2 * BORDER_X)
 
 
 @kernel
@@ -17,7 +19,7 @@ def take_thumbnail(pixels: Pixels, order: Order, fine: Floats, coarse: Floats) -
     """Fill `fine` with the frame in grey, from 0 to 1, and `coarse` with the same at half the size."""
     rows, columns = fine.shape
     patch = np.empty((rows, 3, columns), np.float32)
-    warp(pixels, order, 0.0, 0.0, pixels.shape[1] / columns, pixels.shape[0] / rows, np.int64(1), patch)
+    warp(pixels, order, 0.0, 0.0, pixels.shape[1] / columns, pixels.shape[0] / rows, variable(1), patch)
     for row in range(rows):
         for column in range(columns):
             summed = patch[row, 0, column] + patch[row, 1, column] + patch[row, 2, column]
@@ -78,10 +80,11 @@ def compare_thumbnails(
     old_fine: Floats, old_coarse: Floats, fine: Floats, coarse: Floats
 ) -> tuple[float, float, float]:
     """Return the shift (x, y) in samples of `fine`, and the correlation once it is undone."""
-    zero = np.int64(0)
-    rough_x, rough_y = _best_shift(
-        old_coarse, coarse, zero, zero, zero + BORDER_X // 2 - 1, zero + BORDER_Y // 2 - 1
-    )
+    zero = variable(0)
+    rough_x = rough_y = zero
+    if _mismatch(old_fine, fine, zero, zero) > STILL_MISMATCH:
+        reach_x, reach_y = zero + BORDER_X // 2 - 1, zero + BORDER_Y // 2 - 1
+        rough_x, rough_y = _best_shift(old_coarse, coarse, zero, zero, reach_x, reach_y)
     x, y = _best_shift(old_fine, fine, 2 * rough_x, 2 * rough_y, zero + 1, zero + 1)
     here = _mismatch(old_fine, fine, x, y)
     right = _notch(_mismatch(old_fine, fine, x - 1, y), here, _mismatch(old_fine, fine, x + 1, y))

@@ -7,8 +7,9 @@ strongest colour's gradient, which tell edge directions apart whatever their sig
 
 import numpy as np
 
-from fmda._jit.policy import leaf, piece
-from fmda._jit.simd import LANES, Vector, load, splat, sqrt, store, where_greater
+from fmda._jit.features import gradient
+from fmda._jit.policy import leaf, piece, variable
+from fmda._jit.simd import LANES, Vector, load, splat, store, where_greater
 from fmda._jit.warp import Floats, Order, Pixels, padded, warp
 
 SAMPLES = 3
@@ -37,7 +38,7 @@ def sample_cells(
     step_x, step_y = cell_w / SAMPLES, cell_h / SAMPLES
     # Vectors that start near the end of the last row read on into a spare one.
     patch = np.empty((SAMPLES * rows + 3, 3, padded(SAMPLES * (columns + 1))), np.float32)
-    warp(pixels, order, left - step_x, top - step_y, step_x, step_y, np.int64(SAMPLES), patch[:-1])
+    warp(pixels, order, left - step_x, top - step_y, step_x, step_y, variable(SAMPLES), patch[:-1])
     for index in range(patch.size - 3 * patch.shape[2], patch.size, LANES):
         store(patch, index, splat(0))
     return patch
@@ -53,7 +54,7 @@ def sample_offset(sample: int, run: int) -> int:
 def _pool(patch: Floats, raw: Floats) -> None:
     """Average each channel over every cell. Lanes are neighbouring cells."""
     _, rows, stride = raw.shape
-    width = patch.shape[2]
+    width, one = patch.shape[2], splat(1)
     run, plane, line = width // SAMPLES, rows * stride, 3 * width
     for row in range(rows):
         for column in range(0, stride, LANES):
@@ -63,12 +64,14 @@ def _pool(patch: Floats, raw: Floats) -> None:
                 back, ahead = sample_offset(j - 1, run) - here, sample_offset(j + 1, run) - here
                 for i in range(1, SAMPLES + 1):
                     at = (SAMPLES * row + i) * line + column + here
-                    value, x, y, m = _gradient(patch, at, back, ahead, line)
+                    value, x, y, m = gradient(patch, at, at + back, at + ahead, one)
                     r, rx, ry, rm = r + value, rx + x, ry + y, rm + m
-                    value, dx, dy, dm = _gradient(patch, at + width, back, ahead, line)
+                    at += width
+                    value, dx, dy, dm = gradient(patch, at, at + back, at + ahead, one)
                     g, gx, gy, gm = g + value, gx + dx, gy + dy, gm + dm
                     x, y, m = _stronger(x, y, m, dx, dy, dm)
-                    value, dx, dy, dm = _gradient(patch, at + 2 * width, back, ahead, line)
+                    at += width
+                    value, dx, dy, dm = gradient(patch, at, at + back, at + ahead, one)
                     b, bx, by, bm = b + value, bx + dx, by + dy, bm + dm
                     x, y, m = _stronger(x, y, m, dx, dy, dm)
                     # The double-angle formulas, twice, avoid an arctangent.
@@ -80,13 +83,6 @@ def _pool(patch: Floats, raw: Floats) -> None:
             for summed in (r, g, b, rm, gm, bm, rx, gx, bx, ry, gy, by, cos2, sin2, cos4, sin4):
                 store(raw, index, summed * splat(1 / SAMPLES**2))
                 index += plane
-
-
-@leaf
-def _gradient(patch: Floats, at: int, back: int, ahead: int, line: int) -> tuple[Vector, ...]:
-    dx = load(patch, at + ahead) - load(patch, at + back)
-    dy = load(patch, at + line) - load(patch, at - line)
-    return load(patch, at), dx, dy, sqrt(dx * dx + dy * dy)
 
 
 @leaf

@@ -5,7 +5,7 @@ import numpy as np
 from fmda._jit.cells import SAMPLES, sample_offset
 from fmda._jit.model import COLOUR_LEVELS, COLOURS, COLOURS_PER_CELL, Record
 from fmda._jit.policy import leaf, piece
-from fmda._jit.warp import Doubles, Floats
+from fmda._jit.warp import Floats
 
 # Four of a cell's nine samples, as (row, column): the middle of each side.
 COLOUR_SAMPLES = ((1, 2), (2, 1), (2, 3), (3, 2))
@@ -14,10 +14,6 @@ CORE_WIDTH, CORE_HEIGHT = 0.77, 0.84
 OTHER_HALF_SHARE = 0.3
 SURROUNDINGS_PACE = 1.7
 UNSEEN_COLOUR = 1e-4
-# How far beyond the box, in units of √(w·h) / 2, the outline of its colours is measured.
-OUTLINE_REACH = 0.4
-# Background that is also inside the box has a likelihood of up to a half.
-OUTLINE_FLOOR = 0.4
 
 
 @leaf
@@ -48,7 +44,6 @@ def look_up_colours(model: Record, rows: int, columns: int, upper: Floats, lower
                 below += likelihoods[colours[cell, k], 1]
             upper[row, column] = above / np.float32(COLOURS_PER_CELL)
             lower[row, column] = below / np.float32(COLOURS_PER_CELL)
-            model.likeness[cell] = max(above, below) / np.float32(COLOURS_PER_CELL)
 
 
 @leaf
@@ -89,38 +84,3 @@ def learn_colours(model: Record, job: Record, visible: Floats) -> None:
         lent = np.float32(OTHER_HALF_SHARE) * (lower - upper)
         model.likelihoods[colour, 0] = (upper + lent) / (upper + lent + around)
         model.likelihoods[colour, 1] = (lower - lent) / (lower - lent + around)
-
-
-@leaf
-def _inside(position: float, edge: float, sharpness: float) -> float:
-    return min(max((edge - abs(position)) * sharpness + 0.5, 0.0), 1.0)
-
-
-@leaf
-def measure_outline(model: Record, job: Record, visible: Floats, out: Doubles) -> None:
-    """Describe where the target's colours lie around the job's box, in units of half its sides.
-
-    `out` gets their centre (x, y), the logarithms of their spreads (x, y), and how much they stand out
-    from the ring around the box, from 0 to 1; that is 0 if anything there is hidden.
-    """
-    rows, columns = model.rows + 2 * model.margin_y, model.columns + 2 * model.margin_x
-    reach_x, reach_y = 1 + OUTLINE_REACH * np.sqrt(job.h / job.w), 1 + OUTLINE_REACH * np.sqrt(job.w / job.h)
-    area = seen = box_area = box_mass = mass = x = y = xx = yy = 1e-9
-    for row in range(rows):
-        down = _box_position(model, job, row, 0)[1]
-        row_near, row_boxed = _inside(down, reach_y, 8.0), _inside(down, 1.0, 8.0)
-        for column in range(columns if row_near > 0 else 0):
-            across = _box_position(model, job, row, column)[0]
-            if abs(across) > reach_x + 0.2:
-                continue
-            near, boxed = row_near * _inside(across, reach_x, 4.0), row_boxed * _inside(across, 1.0, 4.0)
-            likeness = max(model.likeness[row * columns + column] - OUTLINE_FLOOR, 0.0)
-            area, seen, box_area = area + near, seen + near * visible[row, column], box_area + boxed
-            weight, box_mass = near * likeness, box_mass + boxed * likeness
-            mass, x, y = mass + weight, x + weight * across, y + weight * down
-            xx, yy = xx + weight * across * across, yy + weight * down * down
-    out[0], out[1] = x / mass, y / mass
-    out[2] = 0.5 * np.log(max(xx / mass - out[0] ** 2, 1e-4))
-    out[3] = 0.5 * np.log(max(yy / mass - out[1] ** 2, 1e-4))
-    ring_over_box = (mass - box_mass) / (area - box_area + 1e-6) * box_area / box_mass
-    out[4] = min(max(1 - ring_over_box, 0.0), 1.0) if seen > 0.95 * area else 0.0

@@ -7,11 +7,23 @@ value, x gradient, y gradient and gradient magnitude: of red, then of green, the
 import numpy as np
 from numba import prange
 
-from fmda._jit.policy import kernel, piece
-from fmda._jit.simd import LANES, load, splat, sqrt, store
+from fmda._jit.policy import kernel, leaf, piece, variable
+from fmda._jit.simd import LANES, Vector, load, splat, sqrt, store
 from fmda._jit.warp import Doubles, Floats, Order, Pixels, crop
 
 CHANNELS = 12
+
+
+@leaf
+def gradient(patch: Floats, at: int, left: int, right: int, scale: Vector) -> tuple[Vector, ...]:
+    """Return one colour's four features (equation 4) at the samples from `at` of a patch from `warp`.
+
+    `left` and `right` locate their neighbours in the row; differences are multiplied by `scale`.
+    """
+    line = 3 * patch.shape[2]
+    across = scale * (load(patch, right) - load(patch, left))
+    down = scale * (load(patch, at + line) - load(patch, at - line))
+    return load(patch, at), across, down, sqrt(across * across + down * down)
 
 
 @piece
@@ -30,9 +42,7 @@ def patch_features(patch: Floats, gain: float, out: Floats) -> None:
                 # A partial vector starts a lane early where it would read past the end of the patch.
                 early = max(0, column + LANES + 1 - width)
                 middle = ((row + 1) * 3 + colour) * width + column + 1 - early
-                across = scale * (load(patch, middle + 1) - load(patch, middle - 1))
-                down = scale * (load(patch, middle + 3 * width) - load(patch, middle - 3 * width))
-                value, magnitude = load(patch, middle), sqrt(across * across + down * down)
+                value, across, down, magnitude = gradient(patch, middle, middle - 1, middle + 1, scale)
                 if column + LANES <= columns:
                     start = (row * CHANNELS + 4 * colour) * columns + column
                     store(out, start, value)
@@ -52,7 +62,7 @@ def patch_features(patch: Floats, gain: float, out: Floats) -> None:
 @piece
 def box_features(pixels: Pixels, order: Order, box: Doubles, gain: float, out: Floats) -> None:
     """Fill `out` (rows, 12, columns) with the feature tensor of `box` (x, y, w, h)."""
-    patch_features(crop(pixels, order, box, out.shape[0], out.shape[2], np.int64(1)), gain, out)
+    patch_features(crop(pixels, order, box, out.shape[0], out.shape[2], variable(1)), gain, out)
 
 
 @kernel

@@ -47,7 +47,7 @@ LEARNED = {
     # The discriminant tensor; its copy from the first frame.
     "weights": ("f4", (MOST_CELLS * CHANNELS,)),
     "first_weights": ("f4", (MOST_CELLS * CHANNELS,)),
-    # Running means of the box made larger, smaller, wider and taller.
+    # Running means of the box stretched and squeezed along its long side, then along its short one.
     "size_templates": ("f4", (4, MOST_CELLS * CHANNELS)),
     # Windows to train on, and for each the target's place (x, y) in shifts and the response wanted there.
     "memory": ("f4", (MEMORY_SLOTS, MOST_MEMORY_CELLS * CHANNELS)),
@@ -64,10 +64,9 @@ MODEL = _record(
     **LEARNED,
     # How freely each cell of the discriminant may grow.
     taper=("f4", (MOST_CELLS,)),
-    # The latest search window, which learning reuses: its features, colours and colour likelihood.
+    # The latest search window, which learning reuses: its features and colours.
     window=("f4", (MOST_WINDOW_CELLS * CHANNELS,)),
     colours=("u2", (MOST_WINDOW_CELLS, COLOURS_PER_CELL)),
-    likeness=("f4", (MOST_WINDOW_CELLS,)),
 )
 
 # In both jobs (x, y) is a centre in pixels, and first_cover:last_cover selects the boxes in front.
@@ -77,6 +76,6 @@ SEARCH_JOB = _record(
     " usual_response usual_colour colour_weight",
 )
 ADAPT_JOB = _record(
-    "slot first_cover last_cover memory_slot rehearse_first rehearse_second steps size_axes",
-    "x y w h label learning_rate colour_rate size_rate relabel_x",
+    "slot first_cover last_cover memory_slot rehearsed steps size_axes",
+    "x y w h label learning_rate colour_rate size_rate",
 )

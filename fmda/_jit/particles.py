@@ -3,10 +3,10 @@
 import numpy as np
 from numba import prange
 
-from fmda._jit.features import patch_features
-from fmda._jit.policy import kernel, leaf, piece
+from fmda._jit.features import gradient, patch_features
+from fmda._jit.policy import kernel, leaf, piece, variable
 from fmda._jit.project import Basis, Shape, embedded_distance, energy, mode_product
-from fmda._jit.simd import LANES, load, splat, sqrt, store, total
+from fmda._jit.simd import LANES, load, splat, store, total
 from fmda._jit.warp import Doubles, Floats, Order, Pixels, crop
 
 _LEVELS = 256
@@ -23,12 +23,11 @@ def _differences(patch: Floats, gain: float, centre: Floats, out: Floats) -> flo
         squares = splat(0)
         for column in range(0, columns, LANES):
             middle, at = (line + 3) * width + column + 1, 4 * line * columns + column
-            across = scale * (load(patch, middle + 1) - load(patch, middle - 1))
-            down = scale * (load(patch, middle + 3 * width) - load(patch, middle - 3 * width))
-            a = load(patch, middle) - load(centre, at)
+            value, across, down, magnitude = gradient(patch, middle, middle - 1, middle + 1, scale)
+            a = value - load(centre, at)
             b = across - load(centre, at + columns)
             c = down - load(centre, at + 2 * columns)
-            d = sqrt(across * across + down * down) - load(centre, at + 3 * columns)
+            d = magnitude - load(centre, at + 3 * columns)
             store(out, at, a)
             store(out, at + columns, b)
             store(out, at + 2 * columns, c)
@@ -74,7 +73,7 @@ def _particle_error(
 ) -> float:
     rows, channels, columns = centre.shape
     directions, counts, dropped = basis
-    patch = crop(pixels, order, box, rows, columns, np.int64(1))
+    patch = crop(pixels, order, box, rows, columns, variable(1))
     tensor = np.empty_like(centre)
     values = tensor.reshape(-1)
     if columns % LANES or not dropped.all():
@@ -84,7 +83,7 @@ def _particle_error(
     kept = _differences(patch, gain, centre, tensor) - _dropped_energy(values, centre.shape, basis)
     if counts[0]:
         amounts = np.empty(counts[0] * channels * columns, np.float32)
-        mode_product(values, (np.int64(1), rows, channels * columns), directions[0], counts[0], amounts)
+        mode_product(values, (variable(1), rows, channels * columns), directions[0], counts[0], amounts)
         kept -= energy(amounts) - _dropped_energy(amounts, (counts[0], channels, columns), basis)
     return np.sqrt(max(kept, 0.0))
 
@@ -104,7 +103,7 @@ def particle_errors(
 
 @piece
 def _entropy(pixels: Pixels, order: Order, box: Doubles, rows: int, columns: int) -> float:
-    patch = crop(pixels, order, box, rows, columns, np.int64(1))
+    patch = crop(pixels, order, box, rows, columns, variable(1))
     grey = np.empty((rows + 2, columns + 2), np.int32)
     for row in range(rows + 2):
         for column in range(columns + 2):

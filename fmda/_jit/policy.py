@@ -4,9 +4,10 @@ import contextlib
 import functools
 import types
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
 from fmda._jit import pool
 from fmda._jit.cache import KernelCache
@@ -26,6 +27,9 @@ _OPTIONS = {
 _ONLY_PRANGE = dict.fromkeys(
     ("comprehension", "reduction", "inplace_binop", "setitem", "numpy", "stencil", "fusion"), False
 )
+
+# Numba compiles a piece once more for each literal that it is called with. `variable(1)` is no literal.
+variable = cast(Callable[[int], int], np.int64)
 
 
 def piece(function: Function) -> Function:

@@ -7,7 +7,7 @@ import numpy as np
 from numba import prange
 from numpy.typing import NDArray
 
-from fmda._jit.policy import kernel, leaf, piece
+from fmda._jit.policy import kernel, leaf, piece, variable
 from fmda._jit.simd import LANES, load, splat, store, total
 from fmda._jit.warp import Floats
 
@@ -88,7 +88,7 @@ def row_products(left: Floats, right: Floats, blocks: int, shape: Shape, out: Fl
 def mode_product(tensor: Floats, shape: Shape, directions: Floats, count: int, out: Floats) -> None:
     """Set `out` (outer, count, inner) to `tensor`, seen as `shape`, along `directions` (count, length)."""
     outer, length, inner = shape
-    one = np.int64(1)
+    one = variable(1)
     if inner == 1:
         row_products(tensor, directions, one, (outer, length, count), out)
         return
@@ -119,7 +119,7 @@ def energy(values: Floats) -> float:
 def _remove(tensor: Floats, shape: Shape, directions: Floats, count: int, amounts: Floats) -> None:
     """Subtract from `tensor` the `amounts` of `directions` that `mode_product` found in it."""
     outer, length, inner = shape
-    one = np.int64(1)
+    one = variable(1)
     for index in range(len(amounts)):
         amounts[index] = -amounts[index]
     if inner == 1:
@@ -140,7 +140,7 @@ def embedded_distance(tensor: Floats, centre: Floats, shape: Shape, basis: Basis
     directions, counts, dropped = basis
     for index in range(len(tensor)):
         tensor[index] -= centre[index]
-    outer, inner, lost = len(tensor), np.int64(1), 0.0
+    outer, inner, lost = len(tensor), variable(1), 0.0
     for mode in range(2, -1, -1):
         length, count = shape[mode], counts[mode]
         outer //= length

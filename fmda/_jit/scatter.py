@@ -7,7 +7,7 @@ of X_r P_rᵀ, where the pull P_r is Σ_s w_rs (X_r − X_s). That takes one pro
 import numpy as np
 from numba import prange
 
-from fmda._jit.policy import kernel, leaf
+from fmda._jit.policy import kernel, leaf, variable
 from fmda._jit.project import Shape, add_product, row_products
 from fmda._jit.warp import Floats
 
@@ -45,5 +45,5 @@ def scatter_terms(tensors: Floats, weights: Floats, shape: Shape, out: Floats) -
     """
     for index in prange(len(tensors)):
         pulled = np.empty(tensors.shape[1], np.float32)
-        pull(tensors, np.int64(index), weights[index], pulled)
+        pull(tensors, variable(index), weights[index], pulled)
         mode_scatter(tensors[index], pulled, shape, out[index])

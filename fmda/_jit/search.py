@@ -8,7 +8,7 @@ from fmda._jit.colour import look_up_colours, name_colours
 from fmda._jit.correlate import correlate, respond
 from fmda._jit.cover import new_plane, visibility
 from fmda._jit.model import PEAKS, Record, Records
-from fmda._jit.policy import kernel, leaf, piece
+from fmda._jit.policy import kernel, leaf, piece, variable
 from fmda._jit.simd import LANES, load, splat, store
 from fmda._jit.warp import Doubles, Floats, Order, Pixels, padded
 
@@ -59,7 +59,7 @@ def _cues(pixels: Pixels, model: Record, covers: Doubles) -> tuple[Floats, Float
             store(window, at, load(model.window, at) * splat(gain))
             upper[row, column] *= gain
             lower[row, column] *= gain
-    top, middle = np.int64(0), model.rows // 2
+    top, middle = variable(0), model.rows // 2
     _grid_mean(upper, model, top, middle, colour)
     _grid_mean(lower, model, middle, model.rows, colour)
     _grid_mean(visible, model, top, model.rows, share)

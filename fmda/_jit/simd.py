@@ -93,11 +93,17 @@ class _Emitter:
         return self.builder.call(function, arguments)
 
 
+class _Lanes(np.ndarray):
+    """An uncompiled vector. Like a compiled one it is a value: `+=` rebinds, and changes no alias."""
+
+    __iadd__, __isub__, __imul__ = np.ndarray.__add__, np.ndarray.__sub__, np.ndarray.__mul__
+
+
 def _flat(array: Any, index: int) -> Any:
     return array.reshape(-1)[index : index + LANES]
 
 
-@_operation(_VECTOR, lambda array, index: _flat(array, index).copy())
+@_operation(_VECTOR, lambda array, index: _flat(array, index).copy().view(_Lanes))
 def load(emit: _Emitter, array: Typed, index: Typed) -> Any:
     """Read the lanes that start at `index`."""
     return emit.builder.load(emit.lanes(array, index), align=4)
@@ -109,7 +115,7 @@ def store(emit: _Emitter, array: Typed, index: Typed, vector: Typed) -> None:
     emit.builder.store(vector[0], emit.lanes(array, index), align=4)
 
 
-@_operation(_VECTOR, lambda value: np.full(LANES, value, np.float32))
+@_operation(_VECTOR, lambda value: np.full(LANES, value, np.float32).view(_Lanes))
 def splat(emit: _Emitter, value: Typed) -> Any:
     """Put one number in every lane."""
     return emit.spread(emit.cast(value, types.float32), _FLOATS)

@@ -31,7 +31,7 @@ def _unit_crop(
 
 @piece
 def measure_size(pixels: Pixels, order: Order, model: Record, job: Record, axis: int) -> tuple[float, float]:
-    """Return the change of scale (axis 0) or of aspect (axis 1) in SIZE_STEPs, and learn both crops.
+    """Return the stretch of the long (axis 0) or short side (axis 1) in SIZE_STEPs, and learn both crops.
 
     The second value, from 0 to 1, is how well the crops' difference matches that of the templates.
 
@@ -39,9 +39,10 @@ def measure_size(pixels: Pixels, order: Order, model: Record, job: Record, axis:
     crop match anything better, such as being smoother, then cancels; comparing both with one template
     makes boxes shrink steadily.
     """
-    taller = 1 / SIZE_STEP if axis else SIZE_STEP
-    more = _unit_crop(pixels, order, model, job, np.float64(SIZE_STEP), taller)
-    less = _unit_crop(pixels, order, model, job, 1 / np.float64(SIZE_STEP), 1 / taller)
+    upright = (model.rows >= model.columns) == (axis == 0)
+    wider, taller = (1.0, SIZE_STEP) if upright else (SIZE_STEP, 1.0)
+    more = _unit_crop(pixels, order, model, job, wider, taller)
+    less = _unit_crop(pixels, order, model, job, 1 / wider, 1 / taller)
     was_more, was_less = model.size_templates[2 * axis], model.size_templates[2 * axis + 1]
     lean = bend = old = new = splat(0)
     rate = splat(job.size_rate)

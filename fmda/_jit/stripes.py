@@ -8,7 +8,7 @@ import numpy as np
 from numba import prange
 
 from fmda._jit.distance import squared_distance
-from fmda._jit.policy import kernel, leaf, piece
+from fmda._jit.policy import kernel, leaf, piece, variable
 from fmda._jit.project import add_product
 from fmda._jit.simd import LANES, Vector, load, splat, sqrt, store, total, where_greater
 from fmda._jit.warp import Doubles, Floats, Order, Pixels, crop
@@ -73,7 +73,7 @@ def _count_row(planes: Floats, start: int, sums: Floats) -> None:
 @piece
 def stripe_tensor(pixels: Pixels, order: Order, box: Doubles, out: Floats) -> None:
     """Fill `out` (STRIPES, CHANNELS) from `box` (x, y, w, h)."""
-    planes = crop(pixels, order, box, np.int64(STRIPES * ROWS_A_STRIPE), np.int64(COLUMNS), np.int64(1))
+    planes = crop(pixels, order, box, variable(STRIPES * ROWS_A_STRIPE), variable(COLUMNS), variable(1))
     scale, dark = splat(1 / (_WHITE - _BLACK)), splat(DARK)
     for start in range(0, planes.size, 3 * LANES):
         red, green = sqrt(load(planes, start) + dark), sqrt(load(planes, start + LANES) + dark)
@@ -105,8 +105,8 @@ def stripe_tensors(pixels: Pixels, order: Order, boxes: Doubles, out: Floats) ->
 def _embed(tensor: Floats, projection: Floats, out: Floats) -> None:
     for entry in range(len(out)):
         out[entry] = 0
-    channels = np.int64(CHANNELS)
-    add_product(tensor, (channels, np.int64(1)), projection, (np.int64(STRIPES), channels, channels), out)
+    channels = variable(CHANNELS)
+    add_product(tensor, (channels, variable(1)), projection, (variable(STRIPES), channels, channels), out)
 
 
 @kernel

@@ -8,7 +8,7 @@ import numpy as np
 
 from fmda._jit.correlate import Indices, add_parts, correlate, respond
 from fmda._jit.model import MEMORY_MARGIN_X, MEMORY_MARGIN_Y, Record
-from fmda._jit.policy import leaf, piece
+from fmda._jit.policy import leaf, piece, variable
 from fmda._jit.simd import LANES, load, splat, store, total
 from fmda._jit.warp import Floats
 
@@ -23,12 +23,7 @@ HIDDEN_TRACE = 0.45
 
 @leaf
 def remember(model: Record, job: Record, visible: Floats) -> None:
-    """Copy the surroundings of the job's box from the window into a memory slot, fading hidden cells.
-
-    Older labels move `relabel_x` pixels, or they would pull a box that was recentred back again.
-    """
-    for slot in range(len(model.labels)):
-        model.labels[slot, 0] += job.relabel_x / model.cell_w
+    """Copy the surroundings of the job's box from the window into a memory slot, fading hidden cells."""
     x = (job.x - model.left) / model.cell_w - model.columns / 2
     y = (job.y - model.top) / model.cell_h - model.rows / 2
     first_x = int(min(max(x + 0.5 - MEMORY_MARGIN_X, 0.0), 2.0 * (model.margin_x - MEMORY_MARGIN_X)))
@@ -72,7 +67,7 @@ def descend(model: Record, slots: Indices, rate: float) -> None:
     counts = np.zeros(len(slots), np.int64)
     for n in range(len(slots)):
         window = model.memory[slots[n]]
-        response = correlate(window, weights, rows, columns, np.int64(SHIFTS_Y), np.int64(SHIFTS_X))
+        response = correlate(window, weights, rows, columns, variable(SHIFTS_Y), variable(SHIFTS_X))
         counts[n] = _residuals(response, model.labels[slots[n]], stride, parts[n], emphasis[n], errors)
         add_parts(window, stride, rows, columns, parts[n, : counts[n]], errors, direction)
     ridge = RIDGE * cells * len(slots)

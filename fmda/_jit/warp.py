@@ -4,12 +4,13 @@ import numpy as np
 from numba import prange
 from numpy.typing import NDArray
 
-from fmda._jit.policy import kernel, leaf, piece
+from fmda._jit.policy import kernel, leaf, piece, variable
 from fmda._jit.simd import LANES, gather_colours, load, splat, store
 
 Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]
 Pixels = NDArray[np.uint8]
+Words = NDArray[np.int32]
 Order = tuple[int, int, int]
 
 _WORD_BYTES = 4
@@ -36,6 +37,28 @@ def _taps(position: float, step: float, length: int) -> tuple[int, int, float]:
         first = np.floor(position - 0.5)
         second, weight = first + 1, position - 0.5 - first
     return int(min(first, last) if first > 0 else 0.0), int(min(second, last) if second > 0 else 0.0), weight
+
+
+@leaf
+def _resample_row(
+    pixels: Pixels,
+    order: Order,
+    row: int,
+    offsets: Words,
+    skips: Words,
+    weights: Floats,
+    out: Floats,
+    start: int,
+) -> None:
+    """Mix each column's two pixels of the row that begins at byte `row`, into three planes at `start`."""
+    columns = len(weights)
+    for column in range(0, columns, LANES):
+        left = gather_colours(pixels, row, offsets, skips, column, order)
+        right = gather_colours(pixels, row, offsets, skips, columns + column, order)
+        share, at = load(weights, column), start + column
+        store(out, at, left[0] + share * (right[0] - left[0]))
+        store(out, at + columns, left[1] + share * (right[1] - left[1]))
+        store(out, at + 2 * columns, left[2] + share * (right[2] - left[2]))
 
 
 @piece
@@ -71,22 +94,24 @@ def warp(
         skips[0, column] = first * depth - offsets[0, column]
         skips[1, column] = second * depth - offsets[1, column]
         phase, place = (phase + 1, 0) if place + 1 == run else (phase, place + 1)
+    # Two source rows, already resampled across. Close rows of samples share them.
+    lines = np.empty((2, 3, columns), np.float32)
+    held = np.full(2, -1)
     for row in range(rows):
         upper, lower, weight = _taps(top + (row + 0.5) * step_y, step_y, height)
+        above = int(held[1] == upper)
+        for slot, source in ((above, upper), (1 - above, lower)):
+            if held[slot] != source:
+                held[slot] = source
+                _resample_row(
+                    pixels, order, source * row_bytes, offsets, skips, weights, lines, slot * 3 * columns
+                )
         upper_share, lower_share = splat((1 - weight) / 255), splat(weight / 255)
-        for column in range(0, columns, LANES):
-            right_share = load(weights, column)
-            left_share = splat(1) - right_share
-            red = green = blue = splat(0)
-            for line, line_share in ((upper, upper_share), (lower, lower_share)):
-                for index, side_share in ((column, left_share), (columns + column, right_share)):
-                    r, g, b = gather_colours(pixels, line * row_bytes, offsets, skips, index, order)
-                    share = line_share * side_share
-                    red, green, blue = red + share * r, green + share * g, blue + share * b
-            start = row * 3 * columns + column
-            store(out, start, red)
-            store(out, start + columns, green)
-            store(out, start + 2 * columns, blue)
+        for at in range(0, 3 * columns, LANES):
+            blend = upper_share * load(lines, above * 3 * columns + at)
+            store(
+                out, row * 3 * columns + at, blend + lower_share * load(lines, (1 - above) * 3 * columns + at)
+            )
 
 
 @piece
@@ -98,7 +123,7 @@ def crop(pixels: Pixels, order: Order, box: Doubles, rows: int, columns: int, bo
     step_x, step_y = box[2] / columns, box[3] / rows
     patch = np.empty((rows + 2 * border, 3, padded(columns + 2 * border)), np.float32)
     warp(
-        pixels, order, box[0] - border * step_x, box[1] - border * step_y, step_x, step_y, np.int64(1), patch
+        pixels, order, box[0] - border * step_x, box[1] - border * step_y, step_x, step_y, variable(1), patch
     )
     return patch
 
@@ -108,7 +133,7 @@ def crop_patches(pixels: Pixels, order: Order, boxes: Doubles, out: Floats) -> N
     """Resample each of `boxes` (n, 4) into `out` (n, rows, columns, 3), in [0, 1]."""
     _, rows, columns, _ = out.shape
     for index in prange(len(boxes)):
-        patch = crop(pixels, order, boxes[index], rows, columns, np.int64(0))
+        patch = crop(pixels, order, boxes[index], rows, columns, variable(0))
         for row in range(rows):
             for column in range(columns):
                 for colour in range(3):

@@ -87,28 +87,12 @@ def learned_colours(model, job, visible):
     return histograms, (halves / (halves + histograms[2] + colour.UNSEEN_COLOUR)).T
 
 
-def outline(model, job, visible):
-    """The centre (x, y), logarithmic spreads (x, y) and contrast of the target's colours."""
-    across, down = positions = _box_positions(model, job)
-    likeness = np.maximum(window_of(model).take(model.likeness) - colour.OUTLINE_FLOOR, 0)
-
-    def within(x, y):
-        return np.clip((x - abs(across)) * 4 + 0.5, 0, 1) * np.clip((y - abs(down)) * 8 + 0.5, 0, 1)
-
-    box, near = within(1, 1), within(*(1 + colour.OUTLINE_REACH * np.sqrt([job.h / job.w, job.w / job.h])))
-    centre = [np.average(axis, weights=near * likeness) for axis in positions]
-    variances = [np.average(axis**2, weights=near * likeness) for axis in positions] - np.square(centre)
-    ring = near - box
-    ring_over_box = (ring * likeness).sum() / (ring.sum() + 1e-6) / np.average(likeness, weights=box)
-    contrast = np.clip(1 - ring_over_box, 0, 1) * (np.average(visible, weights=near) > 0.95)
-    return *centre, *np.log(np.maximum(variances, 1e-4)) / 2, contrast
-
-
 def size_change(image, model, job, axis):
-    """The change of scale (axis 0) or aspect (axis 1) in steps with its match, and two new templates."""
+    """The stretch of the long (axis 0) or short side (axis 1), its match, and two new templates."""
     crops = []
-    for wider in (SIZE_STEP, 1 / SIZE_STEP):
-        cell = model.cell_w * wider, model.cell_h * (1 / wider if axis else wider)
+    vertical = model.rows < model.columns if axis else model.rows >= model.columns
+    for stretch in (SIZE_STEP, 1 / SIZE_STEP):
+        cell = (model.cell_w, model.cell_h * stretch) if vertical else (model.cell_w * stretch, model.cell_h)
         patch = samples(image, Grid(job.x, job.y, *cell, model.rows, model.columns))
         crops.append(cell_features(patch, model.projection))
     more, less = new = np.array([crop / np.linalg.norm(crop) for crop in crops])

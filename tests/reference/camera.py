@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fmda._jit.camera import BORDER_X, BORDER_Y, MISMATCH_CAP, THUMBNAIL
+from fmda._jit.camera import BORDER_X, BORDER_Y, MISMATCH_CAP, STILL_MISMATCH, THUMBNAIL
 from reference.warp import crop
 
 
@@ -36,6 +36,8 @@ def _notch(before, here, after):
 def camera_shift(old_fine, old_coarse, fine, coarse):
     """The shift (x, y) in samples of `fine`, and the coarse thumbnails' correlation once it is undone."""
     rough = _best_shift(old_coarse, coarse, 0, 0, BORDER_X // 2 - 1, BORDER_Y // 2 - 1)
+    if _mismatch(old_fine, fine, 0, 0) <= STILL_MISMATCH:
+        rough = (0, 0)
     x, y = _best_shift(old_fine, fine, 2 * rough[0], 2 * rough[1], 1, 1)
     right = _notch(*(_mismatch(old_fine, fine, x + step, y) for step in (-1, 0, 1)))
     down = _notch(*(_mismatch(old_fine, fine, x, y + step) for step in (-1, 0, 1)))

@@ -9,26 +9,31 @@ import numpy as np
 from fmda._jit import model as layout
 from fmda._jit.adapt import adapt
 from fmda._jit.cells import CHANNELS
-from fmda._jit.search import NO_PEAK, search
+from fmda._jit.model import MEMORY_MARGIN_X, MEMORY_MARGIN_Y, WIDEST_MARGIN
+from fmda._jit.search import PEAK_FIELDS, search
 from fmda.image import Image
 from fmda.methods.joint.config import JointConfig
 from fmda.methods.joint.geometry import Corners
 from fmda.methods.joint.target import Peak, Shape, Target
 from fmda.snapshot import Arrays, Snapshot, nested
 
-REACH = 3.0  # standard deviations of the predicted position
-UNSEEN_PRIOR = 0.7
+REACH = 2.4  # standard deviations of the predicted position
+UNSEEN_PRIOR = 0.65
 
-WHITENING_POWER, WHITENING_FLOOR = 0.175, 0.02
-TAPER_FLOOR = 0.02
-FIRST_STEPS = 12
+WHITENING_POWER, WHITENING_FLOOR = 0.21, 0.02
+TAPER_FLOOR = 0.012
+FIRST_STEPS = 14
 STORE_EVERY = 6
-COLOUR_EVERY, COLOUR_RATE = 3, 0.022
-ASPECT_EVERY = 1
+# A target that fits this well, after this many lessons, trains on every other frame.
+SETTLED_FIT, SETTLED_LESSONS = 0.8, 7
+COLOUR_EVERY, COLOUR_RATE = 4, 0.07
 SIZE_RATE = 0.028
-RELABELLED_SHARE = 0.7
 HIDDEN_LABEL = 0.55
 
+Job = tuple[float, ...]
+
+_FIT = PEAK_FIELDS.index("fit")
+# The window of a frame that is trained on but not kept.
 _PASSING_SLOT = layout.MEMORY_SLOTS - 1
 _CACHE_LINE = 64
 _NO_COVERS = np.empty((0, 4))
@@ -78,7 +83,7 @@ class Appearances:
         model, rows, columns = self._claim(target), target.rows, target.columns
         model["projection"] = np.eye(CHANNELS + 1, CHANNELS)
         self._look_at(image, target)
-        count = (rows + 2 * layout.MEMORY_MARGIN_Y) * (columns + 2 * layout.MEMORY_MARGIN_X)
+        count = (rows + 2 * MEMORY_MARGIN_Y) * (columns + 2 * MEMORY_MARGIN_X)
         model["projection"] = _whitening(model["window"][: count * CHANNELS].reshape(count, CHANNELS))
         self._teach(image, target, memory_slot=0, rehearsed=-1, rate=1.0)
 
@@ -88,8 +93,8 @@ class Appearances:
 
     def _teach(self, image: Image, target: Target, memory_slot: int, rehearsed: int, rate: float) -> None:
         self._look_at(image, target)
-        counts = (target.slot, 0, 0, memory_slot, rehearsed, -1, FIRST_STEPS, 2)
-        amounts = (target.mover.x, target.mover.y, target.w, target.h, 1.0, 1.0, rate, 1.0, 0.0)
+        counts = (target.slot, 0, 0, memory_slot, rehearsed, FIRST_STEPS, 2)
+        amounts = (target.mover.x, target.mover.y, target.w, target.h, 1.0, 1.0, rate, 1.0)
         self._adapt(image, [counts + amounts], [])
         self._models[target.slot]["first_weights"] = self._models[target.slot]["weights"]
 
@@ -102,77 +107,52 @@ class Appearances:
         self, image: Image, targets: Sequence[Target], centres: Sequence[tuple[float, float]]
     ) -> list[list[Peak]]:
         """Return the best places for each target in a window around its centre."""
-        config, jobs = self._config, []
+        config = self._config
+        jobs: list[Job] = []
         covers: list[Corners] = []
         for target, (x, y) in zip(targets, centres, strict=True):
             mover, (cell_w, cell_h) = target.mover, target.cell_size
             spread_x, spread_y = mover.spread(target.scale)
-            margin_x = min(
-                max(REACH * math.sqrt(spread_x) / cell_w, layout.MEMORY_MARGIN_X), layout.WIDEST_MARGIN
-            )
-            margin_y = min(
-                max(REACH * math.sqrt(spread_y) / cell_h, layout.MEMORY_MARGIN_Y), layout.WIDEST_MARGIN
-            )
-            counts = (
-                target.slot,
-                len(covers),
-                len(covers) + len(target.covers),
-                int(margin_x),
-                int(margin_y),
-            )
-            prior = (
-                mover.x,
-                mover.y,
-                4 * spread_x,
-                4 * spread_y,
-                config.prior_weight * (UNSEEN_PRIOR if target.missed else 1),
-            )
-            cues = (
-                target.usual_response,
-                target.usual_colour if target.lessons else 1e-3,
-                config.colour_weight,
-            )
+            margin_x = min(max(int(REACH * math.sqrt(spread_x) / cell_w), MEMORY_MARGIN_X), WIDEST_MARGIN)
+            margin_y = min(max(int(REACH * math.sqrt(spread_y) / cell_h), MEMORY_MARGIN_Y), WIDEST_MARGIN)
+            counts = (target.slot, len(covers), len(covers) + len(target.covers), margin_x, margin_y)
+            prior_weight = config.prior_weight * (UNSEEN_PRIOR if target.missed else 1)
+            prior = (mover.x, mover.y, 4 * spread_x, 4 * spread_y, prior_weight)
+            # Until its colour has a usual value, any colour will do.
+            usual_colour = target.usual_colour if target.lessons else 1e-3
+            cues = (target.usual_response, usual_colour, config.colour_weight)
             jobs.append((*counts, x, y, cell_w, cell_h, *prior, *cues))
             covers += target.covers
+        # Most peaks are hopeless, and not worth an object.
+        least = config.min_fit
         found = self._search(image, jobs, covers).tolist()
-        return [[Peak._make(peak) for peak in peaks if peak[0] > NO_PEAK] for peaks in found]
+        return [[Peak._make(peak) for peak in peaks if peak[_FIT] > least] for peaks in found]
 
     def learn(self, image: Image, lessons: Sequence[Lesson]) -> list[Shape]:
         """Learn from the windows of the latest search, and return what they say about each box."""
-        jobs = []
+        jobs: list[Job] = []
         covers: list[Corners] = []
-        draws = self._random.random((len(lessons), 2)).tolist()
-        for (target, peak, look, size), (first, second) in zip(lessons, draws, strict=True):
-            # The id staggers the slower chores, so that no frame gets everyone's at once.
-            turn = target.lessons + target.id
-            rehearsed = int(first * target.stored), int(second * target.stored)
-            memory_slot = self._slot_to_store(target) if look and turn % STORE_EVERY == 0 else _PASSING_SLOT
-            colour_rate = (
-                COLOUR_RATE * COLOUR_EVERY if look and turn % COLOUR_EVERY == 1 % COLOUR_EVERY else 0.0
-            )
-            axes = size * (1 + (turn % ASPECT_EVERY == 0))
+        draws = self._random.random(len(lessons)).tolist()
+        for (target, peak, look, size), draw in zip(lessons, draws, strict=True):
+            # Chores take turns, and the id staggers them so that no frame gets everyone's at once.
+            turn, rehearsed = target.lessons + target.id, int(draw * target.stored)
+            store = look and turn % STORE_EVERY == 0
+            settled = peak.fit > SETTLED_FIT and target.lessons > SETTLED_LESSONS
+            train = store or (look and not (settled and turn % 2))
+            memory_slot = self._slot_to_store(target) if store else _PASSING_SLOT
+            colour_rate = COLOUR_RATE if look and turn % COLOUR_EVERY == 1 else 0.0
             counts = (
                 target.slot,
                 len(covers),
                 len(covers) + len(target.covers),
                 memory_slot,
-                *rehearsed,
-                look,
-                axes,
+                rehearsed,
+                train,
             )
-            box = (peak.x + target.nudge_x, peak.y + target.nudge_y, target.w, target.h)
+            box = (peak.x, peak.y, target.w, target.h)
             label = 1 - HIDDEN_LABEL * (1 - peak.visible)
-            jobs.append(
-                (
-                    *counts,
-                    *box,
-                    label,
-                    self._config.learning_rate,
-                    colour_rate,
-                    SIZE_RATE,
-                    RELABELLED_SHARE * target.nudge_x,
-                )
-            )
+            rates = (self._config.learning_rate, colour_rate, SIZE_RATE)
+            jobs.append((*counts, size * (1 + turn % 2), *box, label, *rates))
             covers += target.covers
         return [Shape._make(shape) for shape in self._adapt(image, jobs, covers).tolist()]
 
@@ -218,17 +198,17 @@ class Appearances:
 
     def _look_at(self, image: Image, target: Target) -> None:
         """Leave the window around a target in its model."""
-        counts = (target.slot, 0, 0, layout.MEMORY_MARGIN_X, layout.MEMORY_MARGIN_Y)
+        counts = (target.slot, 0, 0, MEMORY_MARGIN_X, MEMORY_MARGIN_Y)
         centre = (target.mover.x, target.mover.y)
         self._search(image, [(*counts, *centre, *target.cell_size, *centre, 1, 1, 0, 1, 1, 0)], [])
 
-    def _search(self, image: Image, jobs: list[tuple[float, ...]], covers: list[Corners]) -> np.ndarray:
+    def _search(self, image: Image, jobs: list[Job], covers: list[Corners]) -> np.ndarray:
         peaks = np.zeros((len(jobs), layout.PEAKS, len(Peak._fields)))
         boxes = np.array(covers) if covers else _NO_COVERS
         search(*image, self._models, np.array(jobs, layout.SEARCH_JOB), boxes, peaks, threads=self._threads)
         return peaks
 
-    def _adapt(self, image: Image, jobs: list[tuple[float, ...]], covers: list[Corners]) -> np.ndarray:
+    def _adapt(self, image: Image, jobs: list[Job], covers: list[Corners]) -> np.ndarray:
         shapes = np.zeros((len(jobs), len(Shape._fields)))
         boxes = np.array(covers) if covers else _NO_COVERS
         adapt(*image, self._models, np.array(jobs, layout.ADAPT_JOB), boxes, shapes, threads=self._threads)

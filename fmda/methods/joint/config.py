@@ -20,7 +20,6 @@ class JointConfig(Settings):
     max_overlap: the largest IoU at which two targets can both be seen.
     learning_rate: the share of a full training step taken on each frame.
     scale_gain, aspect_gain: the share of a measured change of size that is applied; 0 fixes it.
-    outline_gain: how strongly a box is pulled onto its target's colours; 0 turns that off.
     patience: how long an unseen target is `occluded` before it is `lost`.
     follow_camera: allow for the camera's motion.
     depth_order: discount the parts of a target that another one covers.
@@ -28,17 +27,16 @@ class JointConfig(Settings):
     identity: what decides who is who: "discriminant" analysis, plain "distance", or "none".
     """
 
-    acceleration: float = setting(0.027, 1e-4, 1)
+    acceleration: float = setting(0.024, 1e-4, 1)
     prior_weight: float = setting(0.28, 0, 10)
-    colour_weight: float = setting(0.45, 0, 10)
-    min_fit: float = setting(0.3, 0, 2)
-    learning_fit: float = setting(0.52, 0, 2)
+    colour_weight: float = setting(0.66, 0, 10)
+    min_fit: float = setting(0.28, 0, 2)
+    learning_fit: float = setting(0.46, 0, 2)
     min_score: float = setting(0.5, 0.01, 1)
-    max_overlap: float = setting(0.5, 0, 1)
+    max_overlap: float = setting(0.48, 0, 1)
     learning_rate: float = setting(0.55, 0, 1)
-    scale_gain: float = setting(0.6, 0, 1)
-    aspect_gain: float = setting(0.15, 0, 1)
-    outline_gain: float = setting(1.0, 0, 4)
+    scale_gain: float = setting(0.7, 0, 1)
+    aspect_gain: float = setting(0.11, 0, 1)
     patience: int = setting(30, 0, 1_000_000)
     follow_camera: bool = setting(True)
     depth_order: bool = setting(True)

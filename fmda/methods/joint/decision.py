@@ -7,6 +7,8 @@ from fmda.methods.joint.target import Peak, Target
 
 # The part of a box that surely hides what is behind it, as shares of its sides.
 SOLID_WIDTH, SOLID_HEIGHT = 0.75, 0.94
+# After this many frames unseen, a target's box is too much of a guess to hold others back.
+LIKELY_THERE = 15
 FIT_DEPTH_WEIGHT = 0.22
 # A target that was seen on the frame before has the better claim, the more so the longer the other was away.
 UNSEEN_HANDICAP, HANDICAP_A_FRAME = 0.1, 0.03
@@ -65,5 +67,8 @@ def measure_crowding(targets: Sequence[Target]) -> list[Contact]:
         boxes.append(target.corners if peak is None else corners(peak.x, peak.y, target.w, target.h))
     pairs = [(targets[i], targets[j], overlap(boxes[i], boxes[j])) for i, j in touching(boxes)]
     for a, b, shared in pairs:
-        a.crowding, b.crowding = max(a.crowding, shared), max(b.crowding, shared)
+        if b.missed <= LIKELY_THERE:
+            a.crowding = max(a.crowding, shared)
+        if a.missed <= LIKELY_THERE:
+            b.crowding = max(b.crowding, shared)
     return pairs

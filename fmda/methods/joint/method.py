@@ -18,8 +18,6 @@ from fmda.methods.joint.target import Peak, Target
 from fmda.snapshot import Arrays, Snapshot, nested
 from fmda.tracks import Box
 
-CROWDED_FOR_OUTLINE = 0.085
-
 
 class JointMethod(Method):
     """Follows all targets together; `docs/joint.md` explains each step."""
@@ -100,14 +98,9 @@ class JointMethod(Method):
     def _learn(self, image: Image, lessons: list[Lesson]) -> None:
         if not lessons:
             return
-        for (target, _, look, size), shape in zip(
-            lessons, self._appearances.learn(image, lessons), strict=True
-        ):
-            target.nudge_x = target.nudge_y = 0.0
-            if size:
-                target.follow_size(shape, self.config)
-            if look and shape.contrast > 0 and target.crowding < CROWDED_FOR_OUTLINE:
-                target.follow_outline(shape, self.config)
+        for lesson, shape in zip(lessons, self._appearances.learn(image, lessons), strict=True):
+            if lesson.size:
+                lesson.target.follow_size(shape, self.config)
 
     def snapshot(self) -> Arrays:
         targets = list(self._targets.values())
@@ -124,6 +117,7 @@ class JointMethod(Method):
         movers = from_columns(Mover, saved.part("movers"), len(ids))
         for id, target, mover in zip(ids, targets, movers, strict=True):
             target.id, target.mover = id, mover
+            target.resize(target.w, target.h)
             self._targets[id] = target
         self._appearances.restore(targets, saved.part("appearances"))
         self._camera.restore(saved.part("camera"))

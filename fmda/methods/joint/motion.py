@@ -6,21 +6,22 @@ from fmda.methods.joint.state import real, whole
 
 # Lengths are in units of the target's scale.
 FIRST_SPEED = 0.18
-MEASUREMENT_ERROR = 0.05
+MEASUREMENT_ERROR = 0.044
 FIRST_SURPRISE = 0.1
 LEAST_SPREAD = 0.105
 MOST_SPREAD = 3.0
 LEAST_ACCELERATION = 0.004
 
-OWN_ACCELERATION_SHARE = 0.25
+OWN_ACCELERATION_SHARE = 0.42
 ACCELERATION_RATE = 0.05
 SURPRISE_RATE, SURPRISE_WEIGHT = 0.15, 2.1
 VERTICAL_SPREAD, VERTICAL_GAIN = 0.65, 0.8
 HEADING_RATE = 0.125
 HEADING_PULL_UNSURE, HEADING_PULL_UNSEEN = 0.065, 0.2
-COASTING_DRAG = 0.95
+# An erratic target soon stops coasting, and a steady one goes on.
+COASTING_DRAG, JITTER_DRAG = 0.91, 25.0
 COASTING_NOISE = 0.7
-SNAP = 0.8
+SNAP = 0.95
 
 
 @dataclass(slots=True)
@@ -107,10 +108,12 @@ class Mover:
     def coast(self) -> None:
         """Pass a frame without a measurement."""
         self._lean_on_heading(HEADING_PULL_UNSEEN)
-        self.speed_x *= COASTING_DRAG
-        self.speed_y *= COASTING_DRAG
-        self.heading_x *= COASTING_DRAG
-        self.heading_y *= COASTING_DRAG
+        pace = self.heading_x**2 + self.heading_y**2
+        drag = COASTING_DRAG + (1 - COASTING_DRAG) * pace / (pace + JITTER_DRAG * self.jitter + 1e-9)
+        self.speed_x *= drag
+        self.speed_y *= drag
+        self.heading_x *= drag
+        self.heading_y *= drag
 
     def _learn_heading(self, trust: float) -> None:
         self.sightings += 1

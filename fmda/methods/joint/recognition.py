@@ -10,16 +10,16 @@ from fmda.methods.joint.decision import Contact
 from fmda.methods.joint.target import Peak, Target
 from fmda.snapshot import Arrays, Snapshot, nested
 
-REMEMBER_EVERY = 6  # lessons
+REMEMBER_EVERY = 6  # frames
 CLEAR_CROWDING, CLEAR_VISIBLE = 0.1, 0.85
 
 # The similarity that lets a target resume: where it was expected, and anywhere else.
 VETTED_AFTER = 4  # frames unseen
-EXPECTED_SIMILARITY, STRANGER_SIMILARITY = 0.1, 0.5
+EXPECTED_SIMILARITY, STRANGER_SIMILARITY = 0.16, 0.66
 
 MEETING_OVERLAP = 0.25
 # How much more similar, on average, the exchanged boxes must be for two targets to swap.
-SWAP_MARGIN = 0.4
+SWAP_MARGIN = 0.35
 
 
 def _is_clear(target: Target) -> bool:
@@ -33,6 +33,7 @@ class Recognition:
     def __init__(self, identities: Identities) -> None:
         self.identities = identities
         self._meetings: set[tuple[int, int]] = set()
+        self._turn = 0
 
     def remove(self, id: int) -> None:
         """Forget a target."""
@@ -64,12 +65,10 @@ class Recognition:
                 self._meetings.remove(pair)
                 if self._look_swapped(image, a, b, clear):
                     a.trade_places(b)
-        due = [
-            target
-            for target in targets.values()
-            if (target.lessons + target.id) % REMEMBER_EVERY == 0 and target.taught and _is_clear(target)
-        ]
-        self.identities.remember(image, [target.id for target in due], [target.box for target in due])
+        self._turn = (self._turn + 1) % REMEMBER_EVERY
+        if self._turn == 0:
+            due = [target for target in targets.values() if target.taught and _is_clear(target)]
+            self.identities.remember(image, [target.id for target in due], [target.box for target in due])
 
     def _look_swapped(self, image: Image, a: Target, b: Target, clear: list[Target]) -> bool:
         as_a, as_b = self.identities.similarity(image, [a.id, b.id], [target.box for target in clear])
@@ -81,10 +80,13 @@ class Recognition:
 
     def snapshot(self) -> Arrays:
         meetings = np.array(sorted(self._meetings), np.int64).reshape(-1, 2)
-        return {"meetings": meetings} | nested("identities", self.identities.snapshot())
+        return {"meetings": meetings, "turn": np.array(self._turn, np.int64)} | nested(
+            "identities", self.identities.snapshot()
+        )
 
     def restore(self, ids: Sequence[int], saved: Snapshot) -> None:
         meetings = saved.take("meetings", np.int64, (None, 2))
         saved.require(np.isin(meetings, ids).all(), "meetings name unknown targets")
         self._meetings = {(a, b) for a, b in meetings.tolist()}
+        self._turn = int(saved.take("turn", np.int64, (), 0, REMEMBER_EVERY))
         self.identities.restore(ids, saved.part("identities"))

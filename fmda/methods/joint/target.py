@@ -16,28 +16,23 @@ from fmda.tracks import MAX_BOX_SIDE, Box
 
 SMALLEST_SIDE = 0.5  # px
 SMALLEST_SCALE = 10.0  # px. A tiny object moves farther than its size suggests.
-PADDING = 0.125  # of the grid on each side of the box, in units of √(w·h)
+PADDING = 0.115  # of the grid on each side of the box, in units of √(w·h)
 SMALLEST_GRID = 12.0  # px a side
 
 # A caller's step sizes, in units of √(w·h), that stand for the default motion and for free resizing.
 USUAL_STEP, USUAL_SIZE_STEP = 0.11, 0.01
-JOLT_GAIN, JOLT_VARIANCE = 0.72, 0.2
+JOLT_GAIN, JOLT_VARIANCE = 0.62, 0.2
 
-FIRST_RESPONSE, LEAST_RESPONSE = 0.77, 0.23
+FIRST_RESPONSE, LEAST_RESPONSE = 0.77, 0.25
 LEAST_COLOUR = 0.02
 USUAL_RATE, RECENT_RATE = 0.05, 0.3
 SECURITY_RATE, SECURITY_KEPT = 0.05, 0.9
 
-LARGEST_SIZE_STEP = 0.8
-GOOD_MATCH, MATCH_POWER = 0.4, 0.7
-ASPECT_PULL = 0.008
-GROWTH_RATE, GROWTH_SEEN, GROWTH_UNSEEN, GROWTH_DRAG = 0.05, 0.3, 0.5, 0.97
-OUTLINE_SIGHTINGS, CLARITY_POWER = 4, 3
-OUTLINE_SLACK = 0.15  # half widths
-OUTLINE_CENTRING_GAIN, OUTLINE_VERTICAL_GAIN = 0.15, 0.023
-OUTLINE_SCALE_GAIN, OUTLINE_ASPECT_GAIN = 0.03, 0.025
-# The log spread of colours that fill a box from side to side. More means that they spill out of it.
-WIDEST_OUTLINE = -0.55
+LARGEST_SIZE_STEP = 1.5
+GOOD_MATCH, MATCH_POWER = 0.26, 0.65
+ASPECT_PULL = 0.016
+# An unseen target keeps changing size as it did, at this share of the pace, which dies away.
+GROWTH_RATE, GROWTH_UNSEEN, GROWTH_DRAG = 0.05, 0.5, 0.97
 
 
 class Peak(NamedTuple):
@@ -57,15 +52,10 @@ class Peak(NamedTuple):
 class Shape(NamedTuple):
     """What the pixels say about a box; see `fmda._jit.adapt.adapt`."""
 
-    scale: float
-    scale_match: float
-    aspect: float
-    aspect_match: float
-    centre_x: float
-    centre_y: float
-    spread_x: float
-    spread_y: float
-    contrast: float
+    long_stretch: float
+    long_match: float
+    short_stretch: float
+    short_match: float
 
 
 @dataclass(slots=True, eq=False)
@@ -90,14 +80,6 @@ class Target:
     lessons: int = whole()
     stored: int = whole(1, 1, MEMORY_SLOTS - 1)
 
-    # The outline of its colours when it was new, and the shift that the latest outline asks for.
-    outlines: int = whole()
-    outline_y: float = real(0, -1e3, 1e3)
-    outline_spread_x: float = real(0, -1e3, 1e3)
-    outline_spread_y: float = real(0, -1e3, 1e3)
-    nudge_x: float = real()
-    nudge_y: float = real()
-
     # Frames since it was seen, and where it was and was going then.
     missed: int = whole()
     last_x: float = real()
@@ -109,6 +91,9 @@ class Target:
 
     id: int = 0
     slot: int = 0
+    # Set by `resize`, in pixels: the unit of its motion, and the size of a cell of its grid.
+    scale: float = 0.0
+    cell_size: tuple[float, float] = (0.0, 0.0)
     mover: Mover = field(default_factory=Mover)
     peak: Peak | None = None
     crowding: float = 0.0
@@ -123,29 +108,14 @@ class Target:
         if motion is not None:
             target.acceleration *= max(motion[:2]) / target.scale / USUAL_STEP
             target.size_freedom = min(max(motion[2:]) / target.scale / USUAL_SIZE_STEP, 1.0)
+        aspect = target.cell_size[0] * target.columns / (target.cell_size[1] * target.rows)
+        target.columns = min(max(round(math.sqrt(GRID_CELLS * aspect)), SHORTEST_SIDE), LONGEST_SIDE)
         target.place(box)
-        w, h = target.padded_size
-        target.columns = min(max(round(math.sqrt(GRID_CELLS * w / h)), SHORTEST_SIDE), LONGEST_SIDE)
         return target
-
-    @property
-    def scale(self) -> float:
-        """The unit of its motion, in pixels."""
-        return max(math.sqrt(self.w * self.h), SMALLEST_SCALE)
 
     @property
     def rows(self) -> int:
         return round(GRID_CELLS / self.columns)
-
-    @property
-    def padded_size(self) -> tuple[float, float]:
-        padding = 2 * PADDING * math.sqrt(self.w * self.h)
-        return max(self.w + padding, SMALLEST_GRID), max(self.h + padding, SMALLEST_GRID)
-
-    @property
-    def cell_size(self) -> tuple[float, float]:
-        w, h = self.padded_size
-        return w / self.columns, h / self.rows
 
     @property
     def reach(self) -> tuple[float, float]:
@@ -183,7 +153,7 @@ class Target:
         """Put it at a box that the caller vouches for, with an unknown velocity."""
         self.resize(box.w, box.h)
         self.given_aspect, self.security = self.w / self.h, 1.0
-        self.outlines, self.nudge_x, self.nudge_y, self.growth = 0, 0.0, 0.0, 0.0
+        self.growth = 0.0
         self.mover = Mover.start(box.x + box.w / 2, box.y + box.h / 2, self.scale, self.acceleration)
         self.mark_seen()
 
@@ -230,10 +200,18 @@ class Target:
             mine, theirs = getattr(self, name), getattr(other, name)
             setattr(self, name, theirs)
             setattr(other, name, mine)
+        self.resize(self.w, self.h)
+        other.resize(other.w, other.h)
 
     def resize(self, w: float, h: float) -> None:
-        self.w = min(max(w, SMALLEST_SIDE), MAX_BOX_SIDE)
-        self.h = min(max(h, SMALLEST_SIDE), MAX_BOX_SIDE)
+        self.w = w = min(max(w, SMALLEST_SIDE), MAX_BOX_SIDE)
+        self.h = h = min(max(h, SMALLEST_SIDE), MAX_BOX_SIDE)
+        side = math.sqrt(w * h)
+        self.scale, padding = max(side, SMALLEST_SCALE), 2 * PADDING * side
+        self.cell_size = (
+            max(w + padding, SMALLEST_GRID) / self.columns,
+            max(h + padding, SMALLEST_GRID) / self.rows,
+        )
 
     def get_used_to(self, peak: Peak) -> None:
         """Move what counts as usual toward a peak that was seen well."""
@@ -247,32 +225,25 @@ class Target:
         self.taught = True
 
     def follow_size(self, shape: Shape, config: JointConfig) -> None:
-        """Apply the measured changes, less so where the templates matched poorly."""
-        belief = self.size_freedom * min(shape.scale_match / GOOD_MATCH, 1.0) ** MATCH_POWER
-        limit = LARGEST_SIZE_STEP
-        larger = SIZE_STEP ** (belief * config.scale_gain * min(max(shape.scale, -limit), limit))
-        wider = SIZE_STEP ** (belief * config.aspect_gain * min(max(shape.aspect, -limit), limit))
-        larger *= 1 + GROWTH_SEEN * self.growth
-        wider *= (self.given_aspect * self.h / self.w) ** ASPECT_PULL
-        self.growth += GROWTH_RATE * (larger - 1 - self.growth)
-        self.resize(self.w * larger * wider, self.h * larger / wider)
+        """Apply the measured stretches.
 
-    def follow_outline(self, shape: Shape, config: JointConfig) -> None:
-        """Pull the box back onto its colours. Templates drift with the box; this does not."""
-        if self.outlines < OUTLINE_SIGHTINGS:
-            self.outlines += 1
-            self.outline_y += (shape.centre_y - self.outline_y) / self.outlines
-            self.outline_spread_x += (shape.spread_x - self.outline_spread_x) / self.outlines
-            self.outline_spread_y += (shape.spread_y - self.outline_spread_y) / self.outlines
-        clarity = config.outline_gain * shape.contrast**CLARITY_POWER
-        # Things are about symmetric from left to right, but seldom from top to bottom.
-        off_centre = shape.centre_x - min(max(shape.centre_x, -OUTLINE_SLACK), OUTLINE_SLACK)
-        self.nudge_x = OUTLINE_CENTRING_GAIN * clarity * off_centre * self.w / 2
-        self.nudge_y = OUTLINE_VERTICAL_GAIN * clarity * (shape.centre_y - self.outline_y) * self.h / 2
-        self.mover.x += self.nudge_x
-        self.mover.y += self.nudge_y
-        broader = clarity * self.size_freedom * (shape.spread_x - min(self.outline_spread_x, WIDEST_OUTLINE))
-        taller = clarity * self.size_freedom * (shape.spread_y - self.outline_spread_y)
-        larger = math.exp(OUTLINE_SCALE_GAIN * taller) if config.scale_gain else 1.0
-        wider = math.exp(OUTLINE_ASPECT_GAIN * (broader - taller)) if config.aspect_gain else 1.0
-        self.resize(self.w * larger * wider, self.h * larger)
+        The long side mostly sets the scale, because strides, turns and neighbours change the short one.
+        """
+        long = self.size_freedom * _believed_stretch(shape.long_stretch, shape.long_match)
+        short = self.size_freedom * _believed_stretch(shape.short_stretch, shape.short_match)
+        short_share = min(self.rows, self.columns) / max(self.rows, self.columns) / 2
+        # The short side is measured on every other frame, and counts double then.
+        larger = SIZE_STEP ** (config.scale_gain * ((1 - short_share) * long + 2 * short_share * short))
+        fatter = SIZE_STEP ** (config.aspect_gain * (2 * short - long))
+        self.growth += GROWTH_RATE * (larger - 1 - self.growth)
+        relax = (self.given_aspect * self.h / self.w) ** ASPECT_PULL
+        wider = (fatter if self.rows >= self.columns else 1 / fatter) * relax
+        upright = 1 - short_share if self.rows >= self.columns else short_share
+        self.resize(self.w * larger * wider**upright, self.h * larger / wider ** (1 - upright))
+
+
+def _believed_stretch(stretch: float, match: float) -> float:
+    """Limit a measured stretch, and discount it where the templates matched poorly."""
+    return (
+        min(max(stretch, -LARGEST_SIZE_STEP), LARGEST_SIZE_STEP) * min(match / GOOD_MATCH, 1.0) ** MATCH_POWER
+    )

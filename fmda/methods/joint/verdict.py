@@ -9,9 +9,9 @@ from fmda.methods.joint.target import Peak, Target
 from fmda.tracks import State
 
 # What a peak must score above the config's min_fit.
-MISSED_SURCHARGE, MISSED_FRAMES = 0.07, 10
-HIDDEN_SURCHARGE = 0.15
-STRANGER_SURCHARGE = 0.2
+MISSED_SURCHARGE, MISSED_FRAMES = 0.11, 10
+HIDDEN_SURCHARGE = 0.1
+STRANGER_SURCHARGE = 0.13
 # Far away, one place is as likely as another.
 MOST_PRIOR = 0.3
 # A flat picture responds the same everywhere, sometimes highly.
@@ -20,8 +20,8 @@ LEAST_RELIEF = 0.02
 # What makes a measurement less sure, as multiples of its usual variance.
 CROWDED_DOUBT, WEAK_DOUBT, HIDDEN_DOUBT, MISFIT_DOUBT = 1.8, 4.0, 9.5, 3.9
 
-CROWDED_FOR_LOOK, CROWDED_FOR_SIZE = 0.22, 0.3
-VISIBLE_FOR_LOOK, VISIBLE_FOR_SIZE = 0.5, 0.7
+CROWDED_FOR_LOOK, CROWDED_FOR_SIZE = 0.28, 0.3
+VISIBLE_FOR_LOOK, VISIBLE_FOR_SIZE = 0.55, 0.7
 
 # The log odds that a box is right. The fit alone says little, because a model that has slid onto
 # something else soon fits that; the first frame's model and a quiet past say more.
