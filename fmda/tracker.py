@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fmda import checkpoint, records
-from fmda.association.roster import MAX_ID, MAX_TARGETS, Roster
 from fmda.clock import Clock
 from fmda.detections import Detections
 from fmda.errors import InputError, UnknownIdError
@@ -20,7 +19,7 @@ from fmda.methods.base import Motion
 from fmda.quoting import quoted
 from fmda.settings import Settings
 from fmda.snapshot import Arrays, Snapshot, encoded, nested
-from fmda.tracks import MAX_SIDE, Box, Tracks, as_box
+from fmda.tracks import MAX_ID, MAX_SIDE, MAX_TARGETS, Box, Tracks, as_box
 from fmda.turns import Turns
 
 _SAVED_OPTIONS = ("method", "threads", "channel_order", "intensity_range")
@@ -60,6 +59,9 @@ class Tracker:
         channel_order: str = "rgb",
         intensity_range: tuple[float, float] | None = None,
     ) -> None:
+        # Like the methods, this brings in Numba, which `fmda track --help` must not wait for.
+        from fmda.association.roster import Roster
+
         implementation = method_class(method)
         config_class = implementation.config_class
         if config is not None and not isinstance(config, config_class):

@@ -13,6 +13,8 @@ from fmda.quoting import quoted
 
 MAX_SIDE = 16_384
 MAX_BOX_SIDE = 4 * MAX_SIDE
+MAX_TARGETS = 4096
+MAX_ID = 2**62
 
 
 class Box(NamedTuple):

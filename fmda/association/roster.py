@@ -17,10 +17,8 @@ from fmda.methods.base import Method, Motion
 from fmda.methods.joint.geometry import overlap
 from fmda.methods.joint.state import from_columns, to_columns
 from fmda.snapshot import Arrays, Snapshot, encoded, nested
-from fmda.tracks import Box, State, Track
+from fmda.tracks import MAX_ID, MAX_TARGETS, Box, State, Track
 
-MAX_TARGETS = 4096
-MAX_ID = 2**62
 STARTING_SCORE = 0.15
 SAME_OBJECT_OVERLAP = 0.6
 LEAST_SIMILARITY = 0.01
