@@ -21,7 +21,7 @@ from fmda.io.annotations import annotation_file, open_writer
 from fmda.io.frames import open_clip
 from fmda.io.outputs import PathLike, check_outputs
 from fmda.io.receipts import Receipt
-from fmda.pipeline import Boxes, DetectionSource, as_starts, track_steps
+from fmda.pipeline import Boxes, DetectionSource, as_starts, is_motion, track_steps
 from fmda.quoting import quoted
 from fmda.tracker import Tracker, thread_count
 
@@ -92,7 +92,10 @@ def outcomes_as_they_come(
 
 
 def _paths(job: Job, names: Iterable[str] = _INPUTS) -> dict[str, PathLike]:
-    return {name: path for name in names if isinstance(path := getattr(job, name), str | os.PathLike)}
+    given = {
+        name: getattr(job, name) for name in names if name != "detections" or not is_motion(job.detections)
+    }
+    return {name: path for name, path in given.items() if isinstance(path, str | os.PathLike)}
 
 
 def _with_absolute_paths(job: Job) -> Job:

@@ -51,7 +51,7 @@ class State(StrEnum):
     """How far a target's box can be believed."""
 
     TRACKED = "tracked"  # seen on this frame
-    OCCLUDED = "occluded"  # hidden; the box follows its last motion
+    OCCLUDED = "occluded"  # hidden or in doubt; the box is a good guess
     LOST = "lost"  # not seen for a while; the box is a guess
     OUTSIDE = "outside"  # left the frame
 

@@ -157,3 +157,11 @@ def test_a_dask_cluster_finishes_although_a_worker_is_killed_mid_job(capsys):
             assert summary in capsys.readouterr().err
     fmda.track("street.mp4", [BOX]).save("alone.csv")
     assert Path("a.csv").read_text() == Path("c.csv").read_text() == Path("alone.csv").read_text()
+
+
+def test_motion_names_the_built_in_detector_and_not_a_file():
+    Path("jobs.csv").write_text("source,output,detections\nstreet.mp4,a.csv,motion\n")
+    (outcome,) = in_threads(*read_jobs("jobs.csv"))
+    assert outcome.error is None
+    fmda.track("street.mp4", detections="motion").save("b.csv")
+    assert Path("a.csv").read_text() == Path("b.csv").read_text()

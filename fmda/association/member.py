@@ -8,9 +8,9 @@ import math
 from dataclasses import dataclass
 
 from fmda.association.sightings import Sighting, corners_of
+from fmda.columns import real, whole
 from fmda.methods.base import Estimate
-from fmda.methods.joint.geometry import overlap
-from fmda.methods.joint.state import real, whole
+from fmda.rectangles import overlap
 from fmda.tracks import MAX_BOX_SIDE, PRESENT, Box, State, Track
 
 SMALLEST_SCALE = 10.0  # px. A tiny object moves farther than its size suggests.

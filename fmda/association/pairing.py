@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from fmda.association.member import Member, centre_of, is_at_edge
 from fmda.association.sightings import Sighting, corners_of
-from fmda.methods.joint.geometry import Corners, corners, overlap, touching
+from fmda.rectangles import Corners, corners, overlap, touching
 from fmda.tracks import Box
 
 Odds = Callable[[Sequence[Member], Sequence[Box]], NDArray[np.float64]]

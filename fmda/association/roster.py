@@ -10,12 +10,12 @@ from fmda import records
 from fmda.association import pairing
 from fmda.association.member import Member
 from fmda.association.sightings import ScoreScale, Sighting, corners_of, sightings_of
+from fmda.columns import from_columns, to_columns
 from fmda.detections import Detections
 from fmda.image import Image
 from fmda.learning.identity import Identities
 from fmda.methods.base import Method, Motion
-from fmda.methods.joint.geometry import overlap
-from fmda.methods.joint.state import from_columns, to_columns
+from fmda.rectangles import overlap
 from fmda.snapshot import Arrays, Snapshot, encoded, nested
 from fmda.tracks import MAX_ID, MAX_TARGETS, Box, State, Track
 

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from fmda.columns import real, whole
 from fmda.detections import Detections
-from fmda.methods.joint.geometry import Corners, overlap, touching
-from fmda.methods.joint.state import real, whole
+from fmda.rectangles import Corners, overlap, touching
 from fmda.tracks import Box
 
 SMALLEST_SIDE = 1.0  # px

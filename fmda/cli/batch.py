@@ -19,6 +19,7 @@ from fmda.errors import FileError, FmdaError, InputError
 from fmda.io.table import Table, plain_name, read_records
 from fmda.io.text import open_text
 from fmda.jobs import Job, outcomes_as_they_come
+from fmda.pipeline import is_motion
 
 _REQUIRED = ("source", "output")
 _FILES = ("boxes", "detections")
@@ -102,6 +103,8 @@ def _value(name: str, text: str, folder: Path) -> Any:
         return options.whole_number(_NUMBERS[name])(text)
     if name == "boxes" and re.fullmatch(r"[-+\d\s.,;()\[\]]+", text) and not os.path.exists(folder / text):
         return options.typed_boxes(text)
+    if name == "detections" and is_motion(text):
+        return text
     if "\0" in text:
         raise InputError(f"{text!r} is not a path")
     # A table that was typed on Windows works elsewhere too.

@@ -13,8 +13,8 @@ from fmda._jit.model import MEMORY_MARGIN_X, MEMORY_MARGIN_Y, WIDEST_MARGIN
 from fmda._jit.search import PEAK_FIELDS, search
 from fmda.image import Image
 from fmda.methods.joint.config import JointConfig
-from fmda.methods.joint.geometry import Corners
 from fmda.methods.joint.target import Peak, Shape, Target
+from fmda.rectangles import Corners
 from fmda.snapshot import Arrays, Snapshot, nested
 
 REACH = 2.4  # standard deviations of the predicted position
@@ -27,7 +27,7 @@ STORE_EVERY = 6
 # A target that fits this well, after this many lessons, trains on every other frame.
 SETTLED_FIT, SETTLED_LESSONS = 0.8, 7
 COLOUR_EVERY, COLOUR_RATE = 4, 0.07
-SIZE_RATE = 0.028
+SIZE_RATE = 0.018
 HIDDEN_LABEL = 0.55
 
 Job = tuple[float, ...]

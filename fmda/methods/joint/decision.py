@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from fmda.methods.joint.geometry import Corners, corners, overlap, touching
 from fmda.methods.joint.target import Peak, Target
+from fmda.rectangles import Corners, corners, overlap, touching
 
 # The part of a box that surely hides what is behind it, as shares of its sides.
 SOLID_WIDTH, SOLID_HEIGHT = 0.75, 0.94

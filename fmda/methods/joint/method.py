@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from fmda.columns import from_columns, to_columns
 from fmda.image import Image
 from fmda.learning.identity import Identities
 from fmda.methods.base import Estimate, Method, Motion
@@ -13,7 +14,6 @@ from fmda.methods.joint.camera import Camera, CameraMove
 from fmda.methods.joint.config import JointConfig
 from fmda.methods.joint.motion import Mover
 from fmda.methods.joint.recognition import Recognition
-from fmda.methods.joint.state import from_columns, to_columns
 from fmda.methods.joint.target import Peak, Target
 from fmda.snapshot import Arrays, Snapshot, nested
 from fmda.tracks import Box

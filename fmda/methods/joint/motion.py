@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from fmda.methods.joint.state import real, whole
+from fmda.columns import real, whole
 
 # Lengths are in units of the target's scale.
 FIRST_SPEED = 0.18

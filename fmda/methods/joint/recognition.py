@@ -19,7 +19,7 @@ EXPECTED_SIMILARITY, STRANGER_SIMILARITY = 0.16, 0.66
 
 MEETING_OVERLAP = 0.25
 # How much more similar, on average, the exchanged boxes must be for two targets to swap.
-SWAP_MARGIN = 0.35
+SWAP_MARGIN = 0.2
 
 
 def _is_clear(target: Target) -> bool:

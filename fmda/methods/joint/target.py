@@ -6,17 +6,17 @@ from typing import NamedTuple
 
 from fmda._jit.model import GRID_CELLS, LONGEST_SIDE, MEMORY_SLOTS, SHORTEST_SIDE, WIDEST_MARGIN
 from fmda._jit.size import SIZE_STEP
+from fmda.columns import real, whole
 from fmda.methods.base import Motion
 from fmda.methods.joint.camera import CameraMove
 from fmda.methods.joint.config import JointConfig
-from fmda.methods.joint.geometry import Corners, corners
 from fmda.methods.joint.motion import Mover
-from fmda.methods.joint.state import real, whole
+from fmda.rectangles import Corners, corners
 from fmda.tracks import MAX_BOX_SIDE, Box
 
 SMALLEST_SIDE = 0.5  # px
 SMALLEST_SCALE = 10.0  # px. A tiny object moves farther than its size suggests.
-PADDING = 0.115  # of the grid on each side of the box, in units of √(w·h)
+PADDING = 0.045  # of the grid on each side of the box, in units of √(w·h)
 SMALLEST_GRID = 12.0  # px a side
 
 # A caller's step sizes, in units of √(w·h), that stand for the default motion and for free resizing.
