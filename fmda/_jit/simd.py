@@ -96,7 +96,7 @@ class _Emitter:
 class _Lanes(np.ndarray):
     """An uncompiled vector. Like a compiled one it is a value: `+=` rebinds, and changes no alias."""
 
-    __iadd__, __isub__, __imul__ = np.ndarray.__add__, np.ndarray.__sub__, np.ndarray.__mul__
+    __iadd__, __isub__, __imul__ = np.ndarray.__add__, np.ndarray.__sub__, np.ndarray.__mul__  # type: ignore[assignment]
 
 
 def _flat(array: Any, index: int) -> Any:
