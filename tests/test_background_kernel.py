@@ -10,7 +10,7 @@ from fmda._jit.background import OLDEST, SAMPLE, subtract_background
 @pytest.mark.parametrize("count", [400, 1, 0])
 def test_matches_the_reference(count):
     random = np.random.default_rng(count)
-    samples = np.zeros(count, SAMPLE)
+    samples = np.zeros(count, SAMPLE).view(np.recarray)
     colours = random.uniform(0, 255, (count, 3)).astype(np.float32)
     for name in ("colour", "rival"):
         samples[name] = colours + random.normal(size=(count, 3)) * random.choice([3, 60], (count, 1))
