@@ -2,7 +2,7 @@
 
     python -m perf.reproduce --caviar CAVIAR-ThreePastShop2cor --pets PETS09-S2L1
 
-Each folder is a sequence in the MOT layout, with `video.*` or `img1`, and `gt/gt.txt`.
+Each folder is a sequence in the MOT layout, with `video.mp4` or `img1`, and `gt/gt.txt`.
 """
 
 import argparse
@@ -104,8 +104,7 @@ def run(
 
 def table(sequence: Path, experiment: Experiment, seeds: int) -> Iterator[str]:
     """Yield the lines of a table: targets kept with each seed, and each one's median error over the seeds."""
-    source = next(sequence.glob("video.*"), sequence)
-    frames = list(fmda.read_frames(source, experiment.start, experiment.stop))
+    frames = list(fmda.read_frames(sequence, experiment.start, experiment.stop))
     truth = fmda.read_tracks(sequence)
     count = len(experiment.variances)
     yield _row("Reading", f"Kept of {count}, by seed", *(f"Id {id}" for id in experiment.variances))
