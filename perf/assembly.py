@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from fmda._jit.linking import pieces_of
 from fmda._jit.policy import Kernel
 from perf.calls import all_kernels, recorded_calls
 from perf.options import Options, Row, Rows
@@ -45,7 +46,9 @@ def describe_loops(assembly: str) -> Row:
 def _assembly(kernel: Kernel) -> str:
     # Numba's `inspect_asm` refuses cached code, but the cache also keeps the optimised module.
     library = next(iter(kernel.serial.overloads.values())).library
-    return library.codegen._tm.emit_assembly(library._get_module_for_linking())
+    pieces = getattr(library, "loaded_pieces", None) or pieces_of(library)
+    modules = (each._shared_module or each._final_module for each in (library, *pieces))
+    return "\n".join(map(library.codegen._tm.emit_assembly, modules))
 
 
 def assembly(options: Options) -> Rows:

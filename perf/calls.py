@@ -27,7 +27,7 @@ SLOWDOWN = 3
 
 def all_kernels() -> dict[str, Kernel]:
     """Find every kernel of the package, by name."""
-    modules = (import_module(f"fmda._jit.{info.name}") for info in pkgutil.iter_modules(fmda._jit.__path__))
+    modules = (import_module(info.name) for info in pkgutil.walk_packages(fmda._jit.__path__, "fmda._jit."))
     values = (value for module in modules for value in vars(module).values())
     return {value.source.__name__: value for value in values if isinstance(value, Kernel)}
 

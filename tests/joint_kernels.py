@@ -4,11 +4,12 @@ import numba
 import numpy as np
 import pytest
 import scipy.ndimage
+from numpy.lib.recfunctions import structured_to_unstructured
 
 from fmda._jit import model as layout
-from fmda._jit.adapt import SHAPE_FIELDS, adapt
+from fmda._jit.adapt import adapt
 from fmda._jit.cells import CHANNELS
-from fmda._jit.search import PEAK_FIELDS, search
+from fmda._jit.search import search
 from fmda.image import as_image
 
 HEIGHT, WIDTH = 150, 200
@@ -99,17 +100,17 @@ def _arguments(image, models, jobs, covers):
 
 
 def searched(image, models, jobs, covers=(), threads=1):
-    """Run `search`, and return its peaks."""
-    peaks = np.zeros((len(jobs), layout.PEAKS, len(PEAK_FIELDS)))
+    """Run `search`, and return its peaks as (jobs, PEAKS, fields)."""
+    peaks = np.zeros((len(jobs), layout.PEAKS), layout.PEAK)
     search(*_arguments(image, models, jobs, covers), peaks, threads=threads)
-    return peaks
+    return structured_to_unstructured(peaks)
 
 
 def adapted(image, models, jobs, covers=(), threads=1):
-    """Run `adapt`, and return its shapes."""
-    shapes = np.zeros((len(jobs), len(SHAPE_FIELDS)))
+    """Run `adapt`, and return its shapes as (jobs, fields)."""
+    shapes = np.ones(len(jobs), layout.SHAPE)
     adapt(*_arguments(image, models, jobs, covers), shapes, threads=threads)
-    return shapes
+    return structured_to_unstructured(shapes)
 
 
 def assert_cells_close(actual, expected, atol):

@@ -190,7 +190,8 @@ def test_a_read_only_install_tracks_from_its_prebuilt_cache(tmp_path):
 
 
 def test_every_kernel_releases_the_gil_and_is_cached():
-    names = [f"fmda._jit.{path.stem}" for path in (ROOT / "fmda/_jit").glob("[!_]*.py")]
+    paths = (ROOT / "fmda/_jit").rglob("[!_]*.py")
+    names = [".".join(path.relative_to(ROOT).with_suffix("").parts) for path in paths]
     values = [value for name in names for value in vars(importlib.import_module(name)).values()]
     twins = [twin for value in values if isinstance(value, Kernel) for twin in (value.serial, value.parallel)]
     assert twins and all(twin.targetoptions["nogil"] for twin in twins)

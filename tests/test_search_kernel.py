@@ -27,10 +27,10 @@ from reference import cells, search
 
 from fmda._jit import model as layout
 from fmda._jit.cells import CHANNELS
-from fmda._jit.search import NO_PEAK, PEAK_FIELDS
+from fmda._jit.model import NO_PEAK, PEAK
 from fmda.image import as_image
 
-FIT, VISIBLE = PEAK_FIELDS.index("fit"), PEAK_FIELDS.index("visible")
+FIT, VISIBLE = PEAK.names.index("fit"), PEAK.names.index("visible")
 ROUNDING = 1e-4
 CASES = {
     "covered": (FULLEST, {"last_cover": 2}),
@@ -51,7 +51,7 @@ def check_window(image, model, job):
     assert cells.window_of(model) == pytest.approx(grid)
     patch = cells.samples(image, grid)
     assert_cells_close(grid.take(model.window, CHANNELS), cells.cell_features(patch, model.projection), 2e-4)
-    assert_cells_close(grid.take(model.colours, layout.COLOURS_PER_CELL), cells.colour_bins(patch), 0)
+    assert_cells_close(cells.bins_of(model), cells.colour_bins(patch), 0)
 
 
 def is_among(row, rows):

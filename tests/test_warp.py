@@ -47,7 +47,7 @@ def test_boxes_far_outside_repeat_the_corner():
 
 @kernel
 def warp_in_phases(pixels, order, phases, out):
-    warp(pixels, order, 1.3, 2.4, 0.9, 1.1, phases, out)
+    warp(pixels, order, (1.3, 2.4, 0.9, 1.1), phases, out)
 
 
 @pytest.mark.parametrize("phases", [1, 2, 3])

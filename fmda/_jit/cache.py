@@ -25,6 +25,8 @@ from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.misc.appdirs import AppDirs
 
+from fmda._jit.linking import load_piece, pieces_of
+
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
@@ -47,18 +49,25 @@ class KernelCache(NullCache):
                 content = (folder / name).read_bytes()
                 payload = content[_CHECKSUM_BYTES:]
                 if content[:_CHECKSUM_BYTES] == _checksum(name, payload):
-                    return CompileResult._rebuild(context, *pickle.loads(payload))
+                    pieces, own = pickle.loads(payload)
+                    libraries = [load_piece(context.codegen(), piece) for piece in pieces]
+                    compiled = CompileResult._rebuild(context, *own)
+                    compiled.library.loaded_pieces = libraries
+                    return compiled
             if _is_writable(folder):
                 break
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         folder = next(filter(_is_writable, self._folders()), None)
+        pieces = pieces_of(compiled.library)
         # Such code holds addresses that mean nothing in another process.
-        if folder is None or compiled.library.has_dynamic_globals:
+        if folder is None or any(library.has_dynamic_globals for library in (compiled.library, *pieces)):
             return
         name = self._file_name(signature, compiled.codegen)
-        payload = serialize.dumps(compiled._reduce())
+        payload = serialize.dumps(
+            ([piece.serialize_using_object_code() for piece in pieces], compiled._reduce())
+        )
         partial = folder / f"{name}.{secrets.token_hex(8)}"
         with contextlib.suppress(OSError):
             try:
@@ -91,8 +100,8 @@ class KernelCache(NullCache):
 def source_digest(path: Path) -> str:
     """Hash a module's source with that of every kernel module it imports, and the compiler's version."""
     text = path.read_text(encoding="utf-8")
-    imported = re.findall(r"^from fmda\._jit\.(\w+) import", text, flags=re.MULTILINE)
-    digests = [source_digest(Path(__file__).with_name(f"{name}.py")) for name in imported]
+    imported = re.findall(r"^from fmda\._jit\.([\w.]+) import", text, flags=re.MULTILINE)
+    digests = [source_digest(Path(__file__).parent / f"{name.replace('.', '/')}.py") for name in imported]
     return _short_hash(" ".join([text, *digests, numba.__version__, llvmlite.__version__, np.__version__]))
 
 

@@ -5,6 +5,7 @@ import numpy as np
 from fmda._jit.cells import SAMPLES, sample_offset
 from fmda._jit.model import COLOUR_LEVELS, COLOURS, COLOURS_PER_CELL, Record
 from fmda._jit.policy import leaf, piece
+from fmda._jit.simd import LANES, floor, load, splat, store_shorts
 from fmda._jit.warp import Floats
 
 # Four of a cell's nine samples, as (row, column): the middle of each side.
@@ -19,16 +20,17 @@ UNSEEN_COLOUR = 1e-4
 @leaf
 def name_colours(patch: Floats, rows: int, columns: int, model: Record) -> None:
     """Set the model's `colours` to histogram bins of samples in each cell of `patch`."""
-    levels = np.float32(COLOUR_LEVELS - 0.01)
-    for row in range(rows):
-        bins = model.colours[row * columns :]
-        for k in range(COLOURS_PER_CELL):
-            i, j = COLOUR_SAMPLES[k]
-            line, start = patch[SAMPLES * row + i], sample_offset(j, patch.shape[2] // SAMPLES)
-            red, green, blue = line[0, start:], line[1, start:], line[2, start:]
-            for column in range(columns):
-                coarse = np.int32(red[column] * levels) * COLOUR_LEVELS + np.int32(green[column] * levels)
-                bins[column, k] = coarse * COLOUR_LEVELS + np.int32(blue[column] * levels)
+    plane, bins = patch.shape[2], model.colours[:]
+    for k in range(COLOURS_PER_CELL):
+        i, j = COLOUR_SAMPLES[k]
+        start = sample_offset(i, j, columns + 1, plane)
+        for row in range(rows):
+            for column in range(0, columns, LANES):
+                at, named = start + row * (columns + 1) + column, splat(0)
+                for colour in range(3):
+                    level = floor(load(patch, at + colour * SAMPLES**2 * plane) * splat(COLOUR_LEVELS - 0.01))
+                    named = named * splat(COLOUR_LEVELS) + level
+                store_shorts(bins, k * bins.shape[1] + row * columns + column, named)
 
 
 @leaf
@@ -40,8 +42,9 @@ def look_up_colours(model: Record, rows: int, columns: int, upper: Floats, lower
             cell = np.uint64(row * columns + column)
             above = below = np.float32(0)
             for k in range(COLOURS_PER_CELL):
-                above += likelihoods[colours[cell, k], 0]
-                below += likelihoods[colours[cell, k], 1]
+                colour = np.uint16(colours[k, cell])
+                above += likelihoods[colour, 0]
+                below += likelihoods[colour, 1]
             upper[row, column] = above / np.float32(COLOURS_PER_CELL)
             lower[row, column] = below / np.float32(COLOURS_PER_CELL)
 
@@ -69,7 +72,7 @@ def learn_colours(model: Record, job: Record, visible: Floats) -> None:
             else:
                 region, weight = 2, np.float32(max(abs(across), abs(down)) > 1)
             for k in range(COLOURS_PER_CELL):
-                counts[region, model.colours[row * columns + column, k]] += weight
+                counts[region, model.colours[k, row * columns + column]] += weight
             totals[region] += COLOURS_PER_CELL * weight
     for region in range(3):
         rate = min(job.colour_rate * (SURROUNDINGS_PACE if region == 2 else 1), 1.0)

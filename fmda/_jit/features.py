@@ -15,14 +15,22 @@ CHANNELS = 12
 
 
 @leaf
-def gradient(patch: Floats, at: int, left: int, right: int, scale: Vector) -> tuple[Vector, ...]:
-    """Return one colour's four features (equation 4) at the samples from `at` of a patch from `warp`.
+def neighbours_in(patch: Floats, at: int) -> tuple[int, int, int, int]:
+    """Locate the samples to the left, right, above and below in a patch from `crop`."""
+    return at - 1, at + 1, at - 3 * patch.shape[2], at + 3 * patch.shape[2]
 
-    `left` and `right` locate their neighbours in the row; differences are multiplied by `scale`.
+
+@leaf
+def gradient(
+    patch: Floats, at: int, neighbours: tuple[int, int, int, int], scale: Vector
+) -> tuple[Vector, ...]:
+    """Return one colour's four features (equation 4) at the samples from `at` of a patch.
+
+    `neighbours` locates those to the left, right, above and below; differences are multiplied by `scale`.
     """
-    line = 3 * patch.shape[2]
+    left, right, above, below = neighbours
     across = scale * (load(patch, right) - load(patch, left))
-    down = scale * (load(patch, at + line) - load(patch, at - line))
+    down = scale * (load(patch, below) - load(patch, above))
     return load(patch, at), across, down, sqrt(across * across + down * down)
 
 
@@ -42,7 +50,7 @@ def patch_features(patch: Floats, gain: float, out: Floats) -> None:
                 # A partial vector starts a lane early where it would read past the end of the patch.
                 early = max(0, column + LANES + 1 - width)
                 middle = ((row + 1) * 3 + colour) * width + column + 1 - early
-                value, across, down, magnitude = gradient(patch, middle, middle - 1, middle + 1, scale)
+                value, across, down, magnitude = gradient(patch, middle, neighbours_in(patch, middle), scale)
                 if column + LANES <= columns:
                     start = (row * CHANNELS + 4 * colour) * columns + column
                     store(out, start, value)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from fmda._jit.cells import CHANNELS
+from fmda._jit.simd import LANES
 
 Record = Any
 Records = Any
@@ -20,7 +21,8 @@ MEMORY_MARGIN_X, MEMORY_MARGIN_Y = 8, 7
 MOST_WINDOW_CELLS = (LONGEST_SIDE + 2 * WIDEST_MARGIN) * (SHORTEST_SIDE + 2 * WIDEST_MARGIN)
 MOST_MEMORY_CELLS = (LONGEST_SIDE + 2 * MEMORY_MARGIN_Y) * (SHORTEST_SIDE + 2 * MEMORY_MARGIN_X)
 MEMORY_SLOTS = 16
-
+# The window of a frame that is trained on but not kept.
+PASSING_SLOT = MEMORY_SLOTS - 1
 
 COLOUR_LEVELS = 16
 COLOURS = COLOUR_LEVELS**3
@@ -28,7 +30,7 @@ COLOURS_PER_CELL = 4
 PEAKS = 4
 
 
-def _record(whole: str = "", real: str = "", **arrays: Any) -> np.dtype[Any]:
+def record(whole: str = "", real: str = "", **arrays: Any) -> np.dtype[Any]:
     """Lay out named integers, reals and arrays. Arrays start on cache lines, as vector loads like."""
     formats = arrays | dict.fromkeys(whole.split(), "i8") | dict.fromkeys(real.split(), "f8")
     offsets, size = [], 0
@@ -37,9 +39,9 @@ def _record(whole: str = "", real: str = "", **arrays: Any) -> np.dtype[Any]:
         size += np.dtype(kind).itemsize
         size += -size % 64 if name in arrays else 0
     size += -size % 64 if arrays else 0
-    return np.dtype(
-        {"names": list(formats), "formats": list(formats.values()), "offsets": offsets, "itemsize": size}
-    )
+    fields = {"names": list(formats), "formats": list(formats.values()), "offsets": offsets, "itemsize": size}
+    # As `numpy.record`, so that uncompiled code can read fields as attributes too.
+    return np.dtype((np.record, fields))
 
 
 LEARNED = {
@@ -58,7 +60,7 @@ LEARNED = {
     "likelihoods": ("f4", (COLOURS, 2)),
 }
 
-MODEL = _record(
+MODEL = record(
     "rows columns margin_x margin_y",
     "left top cell_w cell_h",
     **LEARNED,
@@ -66,16 +68,23 @@ MODEL = _record(
     taper=("f4", (MOST_CELLS,)),
     # The latest search window, which learning reuses: its features and colours.
     window=("f4", (MOST_WINDOW_CELLS * CHANNELS,)),
-    colours=("u2", (MOST_WINDOW_CELLS, COLOURS_PER_CELL)),
+    colours=("i2", (COLOURS_PER_CELL, MOST_WINDOW_CELLS + LANES)),
 )
 
 # In both jobs (x, y) is a centre in pixels, and first_cover:last_cover selects the boxes in front.
-SEARCH_JOB = _record(
+SEARCH_JOB = record(
     "slot first_cover last_cover margin_x margin_y",
     "x y cell_w cell_h prior_x prior_y spread_x spread_y prior_weight"
     " usual_response usual_colour colour_weight",
 )
-ADAPT_JOB = _record(
+ADAPT_JOB = record(
     "slot first_cover last_cover memory_slot rehearsed steps size_axes",
     "x y w h label learning_rate colour_rate size_rate",
 )
+
+# A place where a target may be. `fit` adds the colour cue to the response, both relative to their usual
+# values, and `score` adds the prior.
+PEAK = record(real="score x y fit response colour visible first_response relief")
+NO_PEAK = -100.0  # as a score
+# What the pixels say about a box's sides; see `measure_size`.
+SHAPE = record(real="long_stretch long_match short_stretch short_match")

@@ -3,7 +3,7 @@
 import numpy as np
 from numba import prange
 
-from fmda._jit.features import gradient, patch_features
+from fmda._jit.features import gradient, neighbours_in, patch_features
 from fmda._jit.policy import kernel, leaf, piece, variable
 from fmda._jit.project import Basis, Shape, embedded_distance, energy, mode_product
 from fmda._jit.simd import LANES, load, splat, store, total
@@ -23,7 +23,7 @@ def _differences(patch: Floats, gain: float, centre: Floats, out: Floats) -> flo
         squares = splat(0)
         for column in range(0, columns, LANES):
             middle, at = (line + 3) * width + column + 1, 4 * line * columns + column
-            value, across, down, magnitude = gradient(patch, middle, middle - 1, middle + 1, scale)
+            value, across, down, magnitude = gradient(patch, middle, neighbours_in(patch, middle), scale)
             a = value - load(centre, at)
             b = across - load(centre, at + columns)
             c = down - load(centre, at + 2 * columns)

@@ -11,6 +11,7 @@ import numpy as np
 
 from fmda._jit import pool
 from fmda._jit.cache import KernelCache
+from fmda._jit.linking import KernelCompiler, LeafCompiler, PieceCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -33,16 +34,16 @@ variable = cast(Callable[[int], int], np.int64)
 
 
 def piece(function: Function) -> Function:
-    """Compile a serial building block that only kernels and other pieces call."""
-    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    """Compile a serial building block that only kernels and other pieces call, and that they all share."""
+    return numba.njit(no_cpython_wrapper=True, _nrt=True, pipeline_class=PieceCompiler, **_OPTIONS)(function)
 
 
 def leaf(function: Function) -> Function:
-    """Compile a piece that allocates nothing and returns no array.
+    """Compile a function that allocates nothing and returns no array, as part of each of its callers.
 
-    It then needs no reference counting, which costs an atomic operation for every slice.
+    It needs no reference counting, which costs an atomic operation for every slice.
     """
-    return numba.njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function)
+    return numba.njit(no_cpython_wrapper=True, _nrt=False, pipeline_class=LeafCompiler, **_OPTIONS)(function)
 
 
 class Kernel:
@@ -60,9 +61,7 @@ class Kernel:
 
     def __call__(self, *arguments: Any, threads: int = 1) -> Any:
         if threads > 1:
-            with pool.borrowed(threads) as granted:
-                if granted:
-                    return self.parallel(*arguments)
+            return pool.run(self.serial, self.parallel, arguments, threads)
         return self.serial(*arguments)
 
 
@@ -73,7 +72,7 @@ def _twin(source: Callable[..., Any], name: str, parallel: object) -> Any:
     twin = types.FunctionType(source.__code__, source.__globals__, source.__name__, source.__defaults__)
     # This names the machine code and its cache entry, which twins must not share.
     twin.__qualname__ = f"{source.__name__}_{name}"
-    compiled = numba.njit(parallel=parallel, **_OPTIONS)(twin)
+    compiled = numba.njit(parallel=parallel, pipeline_class=KernelCompiler, **_OPTIONS)(twin)
     with contextlib.suppress(OSError):
         compiled._cache = KernelCache(twin)
     return compiled

@@ -4,13 +4,13 @@ GNU OpenMP dies or hangs in a child forked after its first use, and workqueue ab
 enter it. Wherever either could happen, the pool is refused and the kernel runs serially.
 """
 
-import contextlib
 import functools
 import multiprocessing
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numba
 from numba.core.compiler_lock import global_compiler_lock
@@ -39,20 +39,20 @@ if hasattr(os, "register_at_fork"):
     )
 
 
-@contextlib.contextmanager
-def borrowed(threads: int) -> Iterator[bool]:
-    """Size the pool to `threads` and yield True, or yield False if it is busy or unsafe."""
+def run(serial: Callable[..., Any], parallel: Callable[..., Any], arguments: Any, threads: int) -> Any:
+    """Call `parallel` with the pool sized to `threads`, or `serial` if the pool is busy or unsafe."""
     threads = min(threads, numba.config.NUMBA_NUM_THREADS)
     is_owner = os.getpid() == _OWNER and multiprocessing.parent_process() is None
     if threads == 1 or not is_owner or not _IN_USE.acquire(blocking=False):
-        yield False
-        return
+        return serial(*arguments)
     try:
         _start()
         before = numba.get_num_threads()
+        if before == threads:
+            return parallel(*arguments)
         numba.set_num_threads(threads)
         try:
-            yield True
+            return parallel(*arguments)
         finally:
             numba.set_num_threads(before)
     finally:

@@ -93,7 +93,7 @@ def _describe(pixels: Pixels, order: Order, box: Doubles, floor: float, gains: F
     patch = np.empty((_SAMPLES * rows + 3, 3, width), np.float32)
     patch[-1] = 0
     left, top = box[0] - border * step_x, box[1] - border * step_y
-    warp(pixels, order, left, top, step_x, step_y, variable(_SAMPLES), patch[:-1])
+    warp(pixels, order, (left, top, step_x, step_y), variable(_SAMPLES), patch[:-1])
     planes = np.zeros((rows, CHANNELS + 1, padded(columns) + 2), np.float32)
     for row in range(rows):
         for column in range(0, columns, LANES):

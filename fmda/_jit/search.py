@@ -4,16 +4,15 @@ import numpy as np
 from numba import prange
 
 from fmda._jit.cells import describe_cells, sample_cells
+from fmda._jit.claims import NONE_LEFT, claim, new_claims
 from fmda._jit.colour import look_up_colours, name_colours
-from fmda._jit.correlate import correlate, respond
+from fmda._jit.correlate import correlate, inner_product, round_weights, round_window
 from fmda._jit.cover import new_plane, visibility
-from fmda._jit.model import PEAKS, Record, Records
+from fmda._jit.model import NO_PEAK, PEAKS, Record, Records
 from fmda._jit.policy import kernel, leaf, piece, variable
 from fmda._jit.simd import LANES, load, splat, store
 from fmda._jit.warp import Doubles, Floats, Order, Pixels, padded
 
-PEAK_FIELDS = ("score", "x", "y", "fit", "response", "colour", "visible", "first_response", "relief")
-NO_PEAK = -100.0
 MOST_COLOUR = 1.15
 # A hidden cell counts this much less. Depth order can be wrong, so it is not ignored.
 HIDDEN_DISCOUNT = 0.3
@@ -63,7 +62,10 @@ def _cues(pixels: Pixels, model: Record, covers: Doubles) -> tuple[Floats, Float
     _grid_mean(upper, model, top, middle, colour)
     _grid_mean(lower, model, middle, model.rows, colour)
     _grid_mean(visible, model, top, model.rows, share)
-    response = correlate(window, model.weights[:], model.rows, model.columns, shifts_y, shifts_x)
+    weights = round_weights(model.weights[:], model.rows, model.columns)
+    response = correlate(
+        round_window(window, rows * columns), weights, model.rows, model.columns, shifts_y, shifts_x
+    )
     for y in range(shifts_y):
         for x in range(shifts_x):
             # Give back half of what the discount took.
@@ -99,7 +101,7 @@ def _relief(response: Floats, y: int, x: int) -> float:
 
 @piece
 def _search_one(
-    pixels: Pixels, order: Order, model: Record, job: Record, covers: Doubles, peaks: Doubles
+    pixels: Pixels, order: Order, model: Record, job: Record, covers: Doubles, peaks: Records
 ) -> None:
     rows, columns = model.rows + 2 * job.margin_y, model.columns + 2 * job.margin_x
     model.margin_x, model.margin_y, model.cell_w, model.cell_h = (
@@ -119,9 +121,9 @@ def _search_one(
         for x in range(shifts_x):
             hue = min(colour[y, x] / job.usual_colour, MOST_COLOUR) - 1
             fit[y, x] = response[y, x] / job.usual_response + job.colour_weight * hue
-    parts, first_responses = np.zeros(PEAKS, np.int64), np.empty(PEAKS, np.float32)
+    parts = np.empty(PEAKS, np.int64)
     for k in range(PEAKS):
-        peaks[k, 0] = NO_PEAK
+        peaks[k].score, parts[k] = NO_PEAK, 0
     for y in range(1, shifts_y - 1):
         for x in range(1, shifts_x - 1):
             if not _is_summit(fit, y, x):
@@ -132,30 +134,30 @@ def _search_one(
             score = fit[y, x] - job.prior_weight * np.log(1 + surprise)
             worst = 0
             for k in range(PEAKS):
-                worst = k if peaks[k, 0] < peaks[worst, 0] else worst
-            if score > peaks[worst, 0]:
+                worst = k if peaks[k].score < peaks[worst].score else worst
+            if score > peaks[worst].score:
                 peak, parts[worst] = peaks[worst], (y * columns + x) * LANES
-                peak[0], peak[1], peak[2], peak[3] = score, at_x, at_y, fit[y, x]
-                peak[4], peak[5], peak[6] = response[y, x], colour[y, x], share[y, x]
-                peak[8] = _relief(response, y, x)
-    respond(
-        model.window[:], columns, model.first_weights[:], model.rows, model.columns, parts, first_responses
-    )
+                peak.score, peak.x, peak.y, peak.fit = score, at_x, at_y, fit[y, x]
+                peak.response, peak.colour, peak.visible = response[y, x], colour[y, x], share[y, x]
+                peak.relief = _relief(response, y, x)
+    window, first = model.window[:], model.first_weights[:]
     for k in range(PEAKS):
-        peaks[k, 7] = first_responses[k]
+        peaks[k].first_response = inner_product(window, parts[k], columns, first, model.rows, model.columns)
 
 
 @kernel
 def search(
-    pixels: Pixels, order: Order, models: Records, jobs: Records, covers: Doubles, peaks: Doubles
+    pixels: Pixels, order: Order, models: Records, jobs: Records, covers: Doubles, peaks: Records
 ) -> None:
     """Run each SEARCH_JOB, leaving its window in its model.
 
-    `peaks` is (jobs, PEAKS, PEAK_FIELDS), in no order; a missing peak has the score NO_PEAK. `fit` adds
-    the colour cue to the response, both relative to their usual values, and `score` adds the prior.
+    `peaks` is (jobs, PEAKS), in no order; a missing peak has the score NO_PEAK.
     """
-    for index in prange(len(jobs)):
-        job = jobs[index]
-        _search_one(
-            pixels, order, models[job.slot], job, covers[job.first_cover : job.last_cover], peaks[index]
-        )
+    claims = new_claims(len(jobs))
+    for first in prange(len(jobs)):
+        index = claim(claims, variable(first))
+        while index != NONE_LEFT:
+            job = jobs[index]
+            in_front = covers[job.first_cover : job.last_cover]
+            _search_one(pixels, order, models[job.slot], job, in_front, peaks[index])
+            index = claim(claims, index)

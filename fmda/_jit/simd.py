@@ -21,6 +21,7 @@ Vector = Any
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INT = ir.IntType(32)
 _INTS = ir.VectorType(_INT, LANES)
+_SHORTS = ir.VectorType(ir.IntType(16), 2 * LANES)
 _FLAGS = ("contract", "nsz")
 
 
@@ -137,10 +138,91 @@ def sqrt(emit: _Emitter, vector: Typed) -> Any:
     return emit.call("sqrt", vector[0])
 
 
+@_operation(_VECTOR, np.floor)
+def floor(emit: _Emitter, vector: Typed) -> Any:
+    """Round each lane down."""
+    return emit.call("floor", vector[0])
+
+
+@_operation(_VECTOR, np.abs)
+def magnitude(emit: _Emitter, vector: Typed) -> Any:
+    """Drop each lane's sign."""
+    return emit.call("fabs", vector[0])
+
+
 @_operation(_VECTOR, lambda left, right, above, otherwise: np.where(left > right, above, otherwise))
 def where_greater(emit: _Emitter, left: Typed, right: Typed, above: Typed, otherwise: Typed) -> Any:
     """Choose `above` in the lanes where `left` exceeds `right`, and `otherwise` in the rest."""
     return emit.builder.select(emit.builder.fcmp_ordered(">", left[0], right[0]), above[0], otherwise[0])
+
+
+@_operation(types.none, lambda array, index: None)
+def prefetch(emit: _Emitter, array: Typed, index: Typed) -> None:
+    """Start to bring the element at `index` into the cache. Any index is harmless."""
+    builder, byte = emit.builder, ir.IntType(8).as_pointer()
+    first = emit.context.make_array(array[1])(emit.context, builder, array[0]).data
+    address = builder.bitcast(builder.gep(first, [emit.cast(index, types.intp)]), byte)
+    signature = ir.FunctionType(ir.VoidType(), [byte, _INT, _INT, _INT])
+    function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+    to_read, keep_near, data = _INT(0), _INT(3), _INT(1)
+    builder.call(function, [address, to_read, keep_near, data])
+
+
+def _count_up_uncompiled(array: Any, index: int) -> int:
+    array[index] += 1
+    return array[index] - 1
+
+
+@_operation(types.int64, _count_up_uncompiled)
+def count_up(emit: _Emitter, array: Typed, index: Typed) -> Any:
+    """Add 1 to an int64 in a step that no other thread can split, and return what it was."""
+    whole = ir.IntType(64)
+    pointer = emit.pointer(array, emit.cast(index, types.intp), types.int64, 1, whole)
+    return emit.builder.atomic_rmw("add", pointer, whole(1), "monotonic")
+
+
+def _store_shorts_uncompiled(array: Any, index: int, vector: Any) -> None:
+    _flat(array, index)[:] = np.rint(vector)
+
+
+@_operation(types.none, _store_shorts_uncompiled)
+def store_shorts(emit: _Emitter, array: Typed, index: Typed, vector: Typed) -> None:
+    """Round the lanes, which must fit int16, and write them from `index`."""
+    builder, shorts = emit.builder, ir.VectorType(_SHORTS.element, LANES)
+    whole = builder.fptosi(emit.call("rint", vector[0]), _INTS)
+    builder.store(builder.trunc(whole, shorts), emit.lanes(array, index, types.int16, shorts), align=2)
+
+
+def _add_products_uncompiled(sums: Any, left: Any, left_index: int, right: Any, right_index: int) -> Any:
+    a, b = (
+        array.reshape(-1)[at : at + 2 * LANES] for array, at in ((left, left_index), (right, right_index))
+    )
+    return sums + (a.astype(np.float64) * b).reshape(LANES, 2).sum(axis=1)
+
+
+@_operation(_VECTOR, _add_products_uncompiled)
+def add_products(
+    emit: _Emitter, sums: Typed, left: Typed, left_index: Typed, right: Typed, right_index: Typed
+) -> Any:
+    """Multiply 2 LANES entries of two int16 arrays, and add each neighbouring two products to a lane.
+
+    That is twice the work of a float's multiply-add in the same time. The lanes of `sums` hold int32:
+    start from `splat(0)`, and end with `as_floats`.
+    """
+    builder, wide = emit.builder, ir.VectorType(_INT, 2 * LANES)
+    factors = [
+        builder.load(emit.pointer(array, emit.cast(at, types.intp), types.int16, 2 * LANES, _SHORTS), align=2)
+        for array, at in ((left, left_index), (right, right_index))
+    ]
+    products = builder.mul(*(builder.sext(factor, wide) for factor in factors))
+    halves = (builder.shuffle_vector(products, products, _INTS(list(range(k, 2 * LANES, 2)))) for k in (0, 1))
+    return builder.bitcast(builder.add(builder.bitcast(sums[0], _INTS), builder.add(*halves)), _FLOATS)
+
+
+@_operation(_VECTOR, lambda sums: sums.astype(np.float32))
+def as_floats(emit: _Emitter, sums: Typed) -> Any:
+    """Convert the result of `add_products`."""
+    return emit.builder.sitofp(emit.builder.bitcast(sums[0], _INTS), _FLOATS)
 
 
 def _gather_uncompiled(pixels: Any, row: int, offsets: Any, skips: Any, index: int, order: Any) -> Any:

@@ -10,7 +10,7 @@ from numba import prange
 from fmda._jit.distance import squared_distance
 from fmda._jit.policy import kernel, leaf, piece, variable
 from fmda._jit.project import add_product
-from fmda._jit.simd import LANES, Vector, load, splat, sqrt, store, total, where_greater
+from fmda._jit.simd import LANES, Vector, load, magnitude, splat, sqrt, store, total, where_greater
 from fmda._jit.warp import Doubles, Floats, Order, Pixels, crop
 
 STRIPES = 8
@@ -42,11 +42,6 @@ def _positive(value: Vector) -> Vector:
 
 
 @leaf
-def _magnitude(value: Vector) -> Vector:
-    return where_greater(value, splat(0), value, splat(0) - value)
-
-
-@leaf
 def _count(sums: Floats, channel: int, value: Vector) -> None:
     store(sums, channel * LANES, load(sums, channel * LANES) + value)
 
@@ -62,12 +57,12 @@ def _count_row(planes: Floats, start: int, sums: Floats) -> None:
     hue = splat(HUE_GAIN) / (sqrt(red * red + blue * blue) + splat(FAINT_HUE))
     red, blue = hue * red, hue * blue
     for channel, value in enumerate((across, half * (across + down), down, half * (across - down))):
-        _count(sums, channel, _magnitude(value))
+        _count(sums, channel, magnitude(value))
     for channel, value in enumerate((red, blue, splat(0) - red, splat(0) - blue)):
         _count(sums, 4 + channel, _positive(value))
     level = load(planes, start) * splat(GREY_LEVELS - 1)
     for index in range(GREY_LEVELS):
-        _count(sums, 8 + index, splat(GREY_GAIN) * _positive(splat(1) - _magnitude(level - splat(index))))
+        _count(sums, 8 + index, splat(GREY_GAIN) * _positive(splat(1) - magnitude(level - splat(index))))
 
 
 @piece

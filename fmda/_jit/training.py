@@ -6,7 +6,7 @@ only while they score above zero, plus a ridge that is stiffer toward the border
 
 import numpy as np
 
-from fmda._jit.correlate import Indices, add_parts, correlate, respond
+from fmda._jit.correlate import Indices, Rounded, add_parts, correlate, respond, round_weights, round_window
 from fmda._jit.model import MEMORY_MARGIN_X, MEMORY_MARGIN_Y, Record
 from fmda._jit.policy import leaf, piece, variable
 from fmda._jit.simd import LANES, load, splat, store, total
@@ -56,7 +56,7 @@ def _residuals(
 
 
 @piece
-def descend(model: Record, slots: Indices, rate: float) -> None:
+def _descend(model: Record, slots: Indices, windows: tuple[Rounded, Rounded], rate: float) -> None:
     """Go `rate` of the way to the least loss on these memory slots, along the tapered gradient."""
     rows, columns, weights = model.rows, model.columns, model.weights[:]
     cells, stride = rows * columns, columns + SHIFTS_X - 1
@@ -65,9 +65,10 @@ def descend(model: Record, slots: Indices, rate: float) -> None:
     emphasis = np.empty((len(slots), SHIFTS_X * SHIFTS_Y), np.float32)
     errors = np.empty(SHIFTS_X * SHIFTS_Y, np.float32)
     counts = np.zeros(len(slots), np.int64)
+    rounded = round_weights(weights, rows, columns)
     for n in range(len(slots)):
         window = model.memory[slots[n]]
-        response = correlate(window, weights, rows, columns, variable(SHIFTS_Y), variable(SHIFTS_X))
+        response = correlate(windows[n], rounded, rows, columns, variable(SHIFTS_Y), variable(SHIFTS_X))
         counts[n] = _residuals(response, model.labels[slots[n]], stride, parts[n], emphasis[n], errors)
         add_parts(window, stride, rows, columns, parts[n, : counts[n]], errors, direction)
     ridge = RIDGE * cells * len(slots)
@@ -78,10 +79,23 @@ def descend(model: Record, slots: Indices, rate: float) -> None:
         store(direction, at, gradient * splat(taper))
         steepness = taper * total(gradient * gradient)
         slope, bend = slope + steepness, bend + ridge * steepness
+    rounded = round_weights(direction, rows, columns)
     for n in range(len(slots)):
-        respond(model.memory[slots[n]], stride, direction, rows, columns, parts[n, : counts[n]], errors)
+        respond(windows[n], stride, rounded, rows, columns, parts[n, : counts[n]], errors)
         for k in range(counts[n]):
             bend += emphasis[n, k] * errors[k] ** 2
     length = splat(rate * slope / bend)
     for at in range(0, cells * LANES, LANES):
         store(weights, at, load(weights, at) - length * load(direction, at))
+
+
+@piece
+def train(model: Record, job: Record) -> None:
+    """Take the job's steps on the window in its memory slot and, if it names one, the rehearsed one."""
+    count = (model.rows + SHIFTS_Y - 1) * (model.columns + SHIFTS_X - 1)
+    slots = np.empty(1 + (job.rehearsed >= 0), np.int64)
+    slots[-1] = job.rehearsed
+    slots[0] = job.memory_slot
+    windows = round_window(model.memory[slots[0]], count), round_window(model.memory[slots[-1]], count)
+    for _ in range(job.steps):
+        _descend(model, slots, windows, job.learning_rate)

@@ -109,6 +109,11 @@ class Member:
         """Whether detections started and confirmed it, and so taught its looks."""
         return bool(self.confirmed and not self.by_hand)
 
+    @property
+    def is_untouched(self) -> bool:
+        """Whether no run has detected or missed it, so that the method's word is all there is."""
+        return not (self.evidence or self.misses) and bool(self.by_hand)
+
     def place(self, box: Box, score: float = 1.0) -> None:
         """Note that the method now has it exactly at `box`."""
         self.shift_x = self.shift_y = self.stretch_w = self.stretch_h = 0.0
@@ -122,8 +127,15 @@ class Member:
         self.doubt = self.undetected = self.unseen = self.blind = self.gone = 0.0
         self.detected_x, self.detected_y = centre_of(self.box)
 
+    def relay(self, estimate: Estimate, steps: float) -> Track:
+        """Pass on the estimate for an untouched target. Most trackers never get a run, so the rest waits."""
+        self.undetected += steps
+        return Track(self.id, *estimate, self.label)
+
     def follow(self, estimate: Estimate, steps: float) -> None:
-        """Take the method's estimate for a new frame."""
+        """Take the method's estimate for a new frame, and catch up on those that were only relayed."""
+        if self.is_untouched:
+            steps, self.undetected = steps + self.undetected, 0.0
         self.estimate, self.sighting = estimate, None
         self.box = self._adjusted(estimate.box) if self.evidence else estimate.box
         self.undetected += steps

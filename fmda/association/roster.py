@@ -71,15 +71,22 @@ class Roster:
 
     def update(self, image: Image, steps: float, detections: Detections | None) -> None:
         """Advance by `steps` usual frame intervals, and bring `tracks` up to date."""
-        height, width, _ = image.pixels.shape
+        relayed = set()
         for member, estimate in zip(self._followed.values(), self._method.update(image, steps), strict=True):
-            member.follow(estimate, steps)
+            if detections is None and member.is_untouched:
+                self.tracks[member.id] = member.relay(estimate, steps)
+                relayed.add(member)
+            else:
+                member.follow(estimate, steps)
         self._since_run += steps
+        if detections is None and len(relayed) == len(self._followed) == len(self._by_id):
+            return
+        height, width, _ = image.pixels.shape
         if detections is not None:
             self._take(image, sightings_of(detections, self._scores, height, width))
             self._since_run = 0.0
         self._settle_candidates(image)
-        for member in list(self._by_id.values()):
+        for member in [member for member in self._by_id.values() if member not in relayed]:
             self.tracks[member.id] = member.report(steps, height, width)
             if member.is_over(height, width):
                 self._drop(member)

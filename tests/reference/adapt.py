@@ -6,7 +6,7 @@ from fmda._jit import colour, training
 from fmda._jit.cells import CHANNELS
 from fmda._jit.model import COLOURS, COLOURS_PER_CELL, MEMORY_MARGIN_X, MEMORY_MARGIN_Y
 from fmda._jit.size import SIZE_STEP
-from reference.cells import Grid, cell_features, correlate, samples, tensor_of, window_of
+from reference.cells import Grid, bins_of, cell_features, correlate, samples, tensor_of, window_of
 
 
 def memory_of(model, slot):
@@ -79,7 +79,7 @@ def learned_colours(model, job, visible):
     core &= abs(down) < max(colour.CORE_HEIGHT, 1.01 * model.cell_h / job.h)
     outside = ~core & (np.maximum(abs(across), abs(down)) > 1)
     regions = core * (down <= 0) * visible, core * (down > 0) * visible, outside
-    bins = window_of(model).take(model.colours, COLOURS_PER_CELL).astype(int).ravel()
+    bins = bins_of(model).ravel()
     counts = np.array([np.bincount(bins, region.repeat(COLOURS_PER_CELL), COLOURS) for region in regions])
     rates = np.minimum(job.colour_rate * np.array([[1], [1], [colour.SURROUNDINGS_PACE]]), 1)
     histograms = (1 - rates) * model.histograms + rates * counts / (counts.sum(axis=1, keepdims=True) + 1e-6)

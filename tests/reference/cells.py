@@ -8,6 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from fmda._jit import cells as settings
 from fmda._jit.cells import CHANNELS, SAMPLES
 from fmda._jit.colour import COLOUR_SAMPLES
+from fmda._jit.correlate import WEIGHTS_NORM, WINDOW_PEAK
 from fmda._jit.model import COLOUR_LEVELS
 from reference.warp import crop
 
@@ -43,6 +44,11 @@ def window_of(model):
 def tensor_of(model, flat):
     """One of a model's tensors, as (rows, columns, CHANNELS)."""
     return Grid(0, 0, 1, 1, model.rows, model.columns).take(flat, CHANNELS)
+
+
+def bins_of(model):
+    """The colours of a model's window, as (rows, columns, COLOURS_PER_CELL)."""
+    return window_of(model).take(model.colours.T, len(model.colours)).astype(int)
 
 
 def samples(image, grid):
@@ -94,3 +100,9 @@ def correlate(window, weights):
     for y, x in np.ndindex(out.shape):
         out[y, x] = (window[y : y + weights.shape[0], x : x + weights.shape[1]] * weights).sum()
     return out
+
+
+def rounded_correlate(window, weights):
+    """As `correlate`, with both rounded to the steps of 16-bit integers."""
+    units = abs(window).max() / WINDOW_PEAK, np.linalg.norm(weights) / WEIGHTS_NORM
+    return correlate(*(np.rint(x / unit) * unit for x, unit in zip((window, weights), units, strict=True)))

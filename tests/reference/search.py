@@ -3,19 +3,18 @@
 import numpy as np
 
 from fmda._jit.cells import CHANNELS
-from fmda._jit.model import COLOURS_PER_CELL
-from fmda._jit.search import HIDDEN_DISCOUNT, MOST_COLOUR, PEAK_FIELDS
-from reference.cells import correlate, tensor_of, window_of
+from fmda._jit.model import PEAK
+from fmda._jit.search import HIDDEN_DISCOUNT, MOST_COLOUR
+from reference.cells import bins_of, correlate, rounded_correlate, tensor_of, window_of
 
 
 def colour_likelihoods(model):
     """How well each cell suits the upper and the lower half of the target, as (rows, columns, 2)."""
-    bins = window_of(model).take(model.colours, COLOURS_PER_CELL).astype(int)
-    return model.likelihoods[bins].mean(axis=2, dtype=float)
+    return model.likelihoods[bins_of(model)].mean(axis=2, dtype=float)
 
 
 def cues(model, visible):
-    """Maps over all shifts, named as in PEAK_FIELDS."""
+    """Maps over all shifts, named as in PEAK."""
     features = window_of(model).take(model.window, CHANNELS)
     down, across = (np.sin(np.pi * (np.arange(n) + 0.5) / n) for n in (model.rows, model.columns))
     centred = np.outer(down, across**2) / np.outer(down, across**2).sum()
@@ -24,7 +23,7 @@ def cues(model, visible):
     gain = 1 - HIDDEN_DISCOUNT * (1 - visible[..., None])
     share = correlate(visible, centred)
     repaid = 1 / (1 - HIDDEN_DISCOUNT / 2 * (1 - share))
-    response = repaid * correlate(gain * features, tensor_of(model, model.weights))
+    response = repaid * rounded_correlate(gain * features, tensor_of(model, model.weights))
     wide = np.pad(response, 3, "edge")
     return {
         "response": response,
@@ -41,7 +40,7 @@ def _vertex(three):
 
 
 def summits(maps, job, prominence=0.0):
-    """Every place whose fit is `prominence` above its eight neighbours', as (n, PEAK_FIELDS), best first."""
+    """Every place whose fit is `prominence` above its eight neighbours', as rows like PEAK, best first."""
     hue = np.minimum(maps["colour"] / job.usual_colour, MOST_COLOUR) - 1
     fit = maps["response"] / job.usual_response + job.colour_weight * hue
     found = []
@@ -55,5 +54,5 @@ def summits(maps, job, prominence=0.0):
                 surprise = (peak["x"] - job.prior_x) ** 2 / job.spread_x
                 surprise += (peak["y"] - job.prior_y) ** 2 / job.spread_y
                 peak["score"] = fit[y, x] - job.prior_weight * np.log1p(surprise)
-                found.append([peak[name] for name in PEAK_FIELDS])
-    return np.reshape(sorted(found, reverse=True), (-1, len(PEAK_FIELDS)))
+                found.append([peak[name] for name in PEAK.names])
+    return np.reshape(sorted(found, reverse=True), (-1, len(PEAK.names)))
