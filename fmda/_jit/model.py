@@ -32,12 +32,12 @@ PEAKS = 4
 
 def record(whole: str = "", real: str = "", **arrays: Any) -> np.dtype[Any]:
     """Lay out named integers, reals and arrays. Arrays start on cache lines, as vector loads like."""
-    formats = arrays | dict.fromkeys(whole.split(), "i8") | dict.fromkeys(real.split(), "f8")
+    formats = dict.fromkeys(whole.split(), "i8") | dict.fromkeys(real.split(), "f8") | arrays
     offsets, size = [], 0
     for name, kind in formats.items():
+        size += -size % 64 if name in arrays else 0
         offsets.append(size)
         size += np.dtype(kind).itemsize
-        size += -size % 64 if name in arrays else 0
     size += -size % 64 if arrays else 0
     fields = {"names": list(formats), "formats": list(formats.values()), "offsets": offsets, "itemsize": size}
     # As `numpy.record`, so that uncompiled code can read fields as attributes too.
@@ -51,24 +51,25 @@ LEARNED = {
     "first_weights": ("f4", (MOST_CELLS * CHANNELS,)),
     # Running means of the box stretched and squeezed along its long side, then along its short one.
     "size_templates": ("f4", (4, MOST_CELLS * CHANNELS)),
-    # Windows to train on, and for each the target's place (x, y) in shifts and the response wanted there.
-    "memory": ("f4", (MEMORY_SLOTS, MOST_MEMORY_CELLS * CHANNELS)),
-    "labels": ("f4", (MEMORY_SLOTS, 3)),
     # Colour histograms of the box's upper and lower half and of its surroundings, and from them how
     # likely each colour is to belong to each half.
     "histograms": ("f4", (3, COLOURS)),
     "likelihoods": ("f4", (COLOURS, 2)),
+    # Windows to train on, and for each the target's place (x, y) in shifts and the response wanted there.
+    # They come last, so that those not yet stored need never be touched.
+    "labels": ("f4", (MEMORY_SLOTS, 3)),
+    "memory": ("f4", (MEMORY_SLOTS, MOST_MEMORY_CELLS * CHANNELS)),
 }
 
 MODEL = record(
     "rows columns margin_x margin_y",
     "left top cell_w cell_h",
-    **LEARNED,
     # How freely each cell of the discriminant may grow.
     taper=("f4", (MOST_CELLS,)),
     # The latest search window, which learning reuses: its features and colours.
     window=("f4", (MOST_WINDOW_CELLS * CHANNELS,)),
     colours=("i2", (COLOURS_PER_CELL, MOST_WINDOW_CELLS + LANES)),
+    **LEARNED,
 )
 
 # In both jobs (x, y) is a centre in pixels, and first_cover:last_cover selects the boxes in front.

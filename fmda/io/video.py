@@ -13,7 +13,6 @@ from typing import Any
 import av
 import av.filter
 import numpy as np
-from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
 from fmda.errors import FileError, InputError
@@ -34,12 +33,17 @@ _LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__
 # packet is one frame with its own timestamp.
 _THREADED_CONTAINERS = ("mov", "matroska")
 _THREADED_CODECS = ("h264", "hevc", "vp9", "prores")
-_MOST_THREADS = 8
+_SPARE_THREADS, _MOST_THREADS = 2, 8
 _REORDER_WINDOW = 64
 # Broadcast streams have a steady rate, so a jump in time is the only sign of frames lost.
 _STEADY_CONTAINERS = ("mpegts",)
 _GAP_INTERVALS = 1.9
 _USUAL_INTERVAL = Fraction(1, 25)
+# Tags of transfer and primaries would change nothing, but some values of them make the scaler fail.
+_CONVERSION = (
+    ("setparams", "color_trc=unknown:color_primaries=unknown"),
+    ("scale", "flags=bilinear:interl=-1"),
+)
 # The filters that apply a display matrix, by the signs of its first two rows.
 _UPRIGHT_FILTERS: dict[tuple[int, ...], list[tuple[str, ...]]] = {
     (-1, 0, 0, 1): [("hflip",)],
@@ -110,12 +114,13 @@ def _decode(stream: Any, path: Path, threads: int) -> Iterator[av.VideoFrame]:
     """Yield the frames in order; raise `FileError` after the last sound one if more should follow."""
     container, decoder = _container_name(stream), stream.codec_context
     threaded = threads > 1 and container in _THREADED_CONTAINERS and decoder.name in _THREADED_CODECS
-    decoder.thread_count = min(threads, _MOST_THREADS)
+    # Frames wait for those that they refer to, so it takes more of them than cores to keep the cores busy.
+    decoder.thread_count = threads = min(threads + _SPARE_THREADS * threaded, _MOST_THREADS)
     decoder.thread_type = "AUTO" if threaded else "SLICE"
     with path.open("rb") as file:
         cut_short = is_cut_short(file, container)
     count, last_dts = 0, None
-    sent: deque[int] = deque(maxlen=min(threads, _MOST_THREADS) if threaded else 0)
+    sent: deque[int] = deque(maxlen=threads if threaded else 0)
     shown: deque[int] = deque(maxlen=_REORDER_WINDOW)
     try:
         packets = (packet for packet in stream.container.demux(stream) if packet.size)
@@ -208,26 +213,22 @@ class _Converter:
 
     def __init__(self, first: av.VideoFrame) -> None:
         self.size = (first.width, first.height)
-        # PyAV's shared converter has threads of its own, and hangs in a forked child.
-        self._reformatter = VideoReformatter()
-        self._deep_grey = first.format.name.startswith("gray") and first.format.components[0].bits > 8
-        self._format = first.format.name.replace("be", "le") if self._deep_grey else "rgb24"
-        self._graph = None
-        # Turning the planes is several times quicker than turning RGB pixels in NumPy.
-        if filters := _upright_filters(first):
-            self._graph = graph = av.filter.Graph()
-            graph.threads = 1
-            source = graph.add_buffer(
-                width=first.width, height=first.height, format=first.format, time_base=_USUAL_INTERVAL
-            )
-            graph.link_nodes(source, *(graph.add(*step) for step in filters), graph.add("buffersink"))
-            graph.configure()
+        is_deep_grey = first.format.name.startswith("gray") and first.format.components[0].bits > 8
+        wanted = first.format.name.replace("be", "le") if is_deep_grey else "rgb24"
+        # Unlike PyAV's converter, a graph reuses the memory of frames that are done with, which is a
+        # third quicker. Turning the planes first is several times quicker than turning RGB in NumPy.
+        steps = [*_upright_filters(first), *_CONVERSION, ("format", wanted)]
+        self._graph = graph = av.filter.Graph()
+        graph.threads = 1  # Threads of its own would hang a forked child.
+        source = graph.add_buffer(
+            width=first.width, height=first.height, format=first.format, time_base=_USUAL_INTERVAL
+        )
+        graph.link_nodes(source, *(graph.add(*step) for step in steps), graph.add("buffersink"))
+        graph.configure()
 
     def __call__(self, frame: av.VideoFrame) -> NDArray[Any]:
-        if self._graph:
-            self._graph.vpush(frame)
-            frame = self._graph.vpull()
-        frame = self._reformatter.reformat(frame, format=self._format, threads=1)
-        pixels = frame.to_ndarray()
-        # Grey needs no conversion, so its pixels are still the decoder's own.
-        return pixels.copy() if self._deep_grey else np.ascontiguousarray(pixels)
+        self._graph.vpush(frame)
+        converted = self._graph.vpull()
+        pixels = converted.to_ndarray()
+        # Pixels that needed no conversion are still the decoder's own, which later frames may build on.
+        return pixels.copy() if converted.format.name == frame.format.name else np.ascontiguousarray(pixels)

@@ -159,9 +159,13 @@ class Identities:
 
         Of the ids whose discriminant is stale, the stalest relearns first.
         """
+        return 0.5 + 0.5 * np.tanh(self.odds(image, ids, boxes) / 2)
+
+    def odds(self, image: Image, ids: Sequence[int], boxes: ArrayLike) -> Doubles:
+        """Return `similarity` as log odds, which still tell apart two boxes that both look right."""
         constant, own, other = PLAIN_ODDS if self._plain else LEARNED_ODDS
         evidence = self.evidence(image, ids, boxes)
-        return 0.5 + 0.5 * np.tanh((constant + own * evidence[..., 0] + other * evidence[..., 1]) / 2)
+        return constant + own * evidence[..., 0] + other * evidence[..., 1]
 
     def evidence(self, image: Image, ids: Sequence[int], boxes: ArrayLike) -> Doubles:
         """Return (ids, boxes, 2) log squared distances: to the nearest own and nearest other sample."""

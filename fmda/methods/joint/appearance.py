@@ -19,6 +19,7 @@ WHITENING_POWER, WHITENING_FLOOR = 0.21, 0.02
 TAPER_FLOOR = 0.012
 
 _CACHE_LINE = 64
+_MANY_MODELS = 64
 _NO_COVERS = np.empty((0, 4))
 
 
@@ -28,11 +29,18 @@ def _aligned_models(count: int) -> Any:
     return raw[start : start + count * layout.MODEL.itemsize].view(layout.MODEL)
 
 
+def _bytes_in_use(models: Records, slot: int, stored: int) -> Any:
+    """View a model up to the end of its `stored` windows."""
+    unused = models["memory"][slot, stored:].nbytes
+    return models[slot : slot + 1].view(np.uint8)[:-unused]
+
+
 def _whitening(cells: np.ndarray) -> np.ndarray:
     """Return the mode-3 projection that centres cells (n, CHANNELS) and evens out their channels' energy."""
     mean = cells.mean(axis=0, dtype=np.float64)
+    centred = cells - mean
     # einsum, unlike a matrix product, never wakes BLAS's threads.
-    energies, directions = np.linalg.eigh(np.einsum("ni,nj->ij", cells - mean, cells - mean) / len(cells))
+    energies, directions = np.linalg.eigh(np.einsum("ni,nj->ij", centred, centred) / len(cells))
     energies = np.maximum(energies, 0) + 1e-6
     gains = (energies + WHITENING_FLOOR * energies[-1]) ** -WHITENING_POWER
     matrix = directions * gains / math.sqrt(energies @ gains**2)
@@ -51,6 +59,16 @@ class Appearances:
         self.models = _aligned_models(0)
         self._claimed = 0
         self._free: list[int] = []
+
+    def make_room(self) -> None:
+        """Have a free model ready. The pool's pages cost nothing until they are touched."""
+        count = len(self.models)
+        if self._claimed < count:
+            return
+        larger = _aligned_models(max(1, 4 * count) if count < _MANY_MODELS else 2 * count)
+        for slot, stored in self._targets.records[["slot", "stored"]][:count].tolist():
+            _bytes_in_use(larger, slot, stored)[:] = _bytes_in_use(self.models, slot, stored)
+        self.models = larger
 
     def start(self, image: Image, id: int) -> None:
         """Give a new target a model, learned from where it is in `image`."""
@@ -83,6 +101,7 @@ class Appearances:
     def restore(self, saved: Snapshot) -> None:
         for index, target in enumerate(self._targets.records):
             part = saved.part(str(index))
+            self.make_room()
             model = self._claim(target)
             for name, (kind, shape) in layout.LEARNED.items():
                 length = int(target["stored"]) if name == "memory" else shape[0]
@@ -93,12 +112,8 @@ class Appearances:
     def _claim(self, target: Record) -> Record:
         """Give a target a blank model."""
         target["slot"] = slot = self._free.pop() if self._free else self._claimed
-        if slot == len(self.models):
-            larger = _aligned_models(max(1, 2 * len(self.models)))
-            larger[:slot].view(np.uint8)[:] = self.models.view(np.uint8)
-            self.models = larger
         self._claimed += 1
-        self.models[slot : slot + 1].view(np.uint8)[:] = 0
+        _bytes_in_use(self.models, slot, stored=0)[:] = 0
         model, rows, columns = self.models[slot], target["rows"], target["columns"]
         model["rows"], model["columns"] = rows, columns
         model["taper"][: rows * columns] = np.outer(_hann(rows), _hann(columns)).ravel() + TAPER_FLOOR

@@ -37,6 +37,8 @@ class JointMethod(Method):
         self._recognition = Recognition(self._targets, identities)
 
     def add(self, image: Image, id: int, box: Box, motion: Motion | None) -> None:
+        # First, so that running out of memory leaves the other targets as they were.
+        self._appearances.make_room()
         if not self._targets.ids:
             self._camera = Camera()
             self._camera.watch(image)

@@ -1,5 +1,7 @@
 """When the joint method asks who is who: before a target resumes, and after two have met."""
 
+import itertools
+import operator
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,8 +14,10 @@ from fmda.methods.joint.targets import Targets
 from fmda.snapshot import Arrays, Snapshot, nested
 
 REMEMBER_EVERY = 6  # frames
-# How much more similar, on average, the exchanged boxes must be for two targets to swap.
-SWAP_MARGIN = 0.2
+# How much likelier, in log odds, the exchanged boxes must look for two targets to swap.
+SWAP_ODDS = 3.0
+# After this many frames with one of them unseen, two that met are no longer compared.
+MEETING_PATIENCE = 60
 
 
 class Recognition:
@@ -33,9 +37,11 @@ class Recognition:
     def vet(self, image: Image, questions: Records) -> None:
         """Strike out the peaks that do not look like a target which has been away."""
         table = self._targets
-        for row, peak, *box, least in questions.tolist():
-            if self.identities.similarity(image, [table.ids[row]], [box])[0, 0] <= least:
-                table.peaks["score"][row, peak] = NO_PEAK
+        for row, group in itertools.groupby(questions.tolist(), key=operator.itemgetter(0)):
+            asked = np.array(list(group))
+            peaks, boxes, least = asked[:, 1].astype(int), asked[:, 2:-1], asked[:, -1]
+            unlike = self.identities.similarity(image, [table.ids[row]], boxes)[0] <= least
+            table.peaks["score"][row, peaks[unlike]] = NO_PEAK
 
     def review(self, image: Image, any_meet: bool) -> bool:
         """Undo the swaps of targets that have parted, and remember those that are seen clearly.
@@ -50,24 +56,31 @@ class Recognition:
         traded = bool(self._meetings) and self._undo_swaps(image)
         self._turn = (self._turn + 1) % REMEMBER_EVERY
         if self._turn == 0:
-            due = np.flatnonzero(table.records["taught"] & table.records["clear"])
-            self.identities.remember(image, table.records["id"][due].tolist(), table.boxes(due))
+            self._remember(image)
         return traded
 
     def _undo_swaps(self, image: Image) -> bool:
         table, traded = self._targets, False
+        missed, clear = table.records["missed"], table.records["clear"]
         for pair in sorted(self._meetings):
             a, b = table.rows[pair[0]], table.rows[pair[1]]
-            if clear := [row for row in (a, b) if table.records["clear"][row]]:
+            if (unseen := max(missed[a], missed[b])) > MEETING_PATIENCE:
                 self._meetings.remove(pair)
-                as_a, as_b = self.identities.similarity(image, pair, table.boxes(clear))
-                gains = [
-                    (y - x) * (1 if row == a else -1) for row, x, y in zip(clear, as_a, as_b, strict=True)
-                ]
-                if sum(gains) / len(gains) > SWAP_MARGIN:
+            # The one in front may have taken the other's object as it came out, which only both boxes show.
+            elif not unseen and (clear[a] or clear[b]):
+                self._meetings.remove(pair)
+                odds = self.identities.odds(image, pair, table.boxes([a, b]))
+                if odds[0, 1] + odds[1, 0] - odds[0, 0] - odds[1, 1] > SWAP_ODDS:
                     table.trade_places(a, b)
                     traded = True
         return traded
+
+    def _remember(self, image: Image) -> None:
+        """Store the looks of those that are seen well, unless a meeting leaves in doubt who they are."""
+        table, in_doubt = self._targets, {id for pair in self._meetings for id in pair}
+        seen = np.flatnonzero(table.records["taught"] & table.records["clear"]).tolist()
+        if due := [row for row in seen if table.ids[row] not in in_doubt]:
+            self.identities.remember(image, [table.ids[row] for row in due], table.boxes(due))
 
     def snapshot(self) -> Arrays:
         meetings = np.array(sorted(self._meetings), np.int64).reshape(-1, 2)

@@ -55,7 +55,7 @@ _MOVER_LIMITS = {
 }
 # What belongs to the object followed rather than to the identity.
 _TRADED = ("mover", "missed", "last_x", "last_y", "last_speed_x", "last_speed_y", "w", "h")
-_TRADED_FOR_A_FRAME = ("found", "peak", "clear")
+_TRADED_FOR_A_FRAME = ("peak", "clear")
 
 _BYTES = np.dtype((np.void, TARGET.itemsize))
 
