@@ -1,5 +1,6 @@
 """What a call of each kernel amounts to. Each function here takes the arguments of its namesake."""
 
+import functools
 import sys
 from collections.abc import Callable
 from importlib import import_module
@@ -11,6 +12,8 @@ import scipy.optimize
 
 from fmda._jit import camera, stripes
 from fmda._jit.cells import CHANNELS
+from fmda._jit.policy import Kernel
+from fmda._jit.rules import frame as rules
 from fmda._jit.training import SHIFTS_X, SHIFTS_Y
 from fmda.image import Image
 
@@ -28,12 +31,14 @@ _TAPS = 4  # multiply-adds for each colour of a warped sample
 class Work(NamedTuple):
     """`naive` does one of the call's `items` with the tests' NumPy reference.
 
-    `multiply_adds` counts the whole call's dense products only, so its rate is a lower bound.
+    `multiply_adds` counts the whole call's dense products only, so its rate is a lower bound. With
+    `from_start`, `naive` needs the arguments as they were before the call, and not as it left them.
     """
 
     items: int
     naive: Callable[[], Any]
     multiply_adds: float
+    from_start: bool = False
 
 
 WORK: dict[str, Callable[..., Work]] = {}
@@ -41,6 +46,16 @@ WORK: dict[str, Callable[..., Work]] = {}
 
 def _work(function: Callable[..., Work]) -> Callable[..., Work]:
     return WORK.setdefault(function.__name__, function)
+
+
+def _rule(name: str, *arguments: Any) -> Work:
+    """The rules have no dense products, and their references take the same arguments."""
+    return Work(1, lambda: getattr(_reference("rules"), name)(*arguments), 0, from_start=True)
+
+
+for _name, _kernel in vars(rules).items():
+    if isinstance(_kernel, Kernel):
+        WORK[_name] = functools.partial(_rule, _name)
 
 
 def _first_job(image: Image, models: Any, jobs: Any, covers: Any) -> tuple[Any, Any, Any]:

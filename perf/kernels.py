@@ -8,7 +8,7 @@ import numpy as np
 
 from fmda._jit.policy import Kernel
 from perf.calls import Call, all_kernels, recorded_calls
-from perf.kernel_work import WORK
+from perf.kernel_work import WORK, Work
 from perf.options import Options, Rows
 from perf.timing import medians, seconds
 
@@ -19,6 +19,12 @@ REPEATS = 3
 def _once(kernel: Kernel, call: Call) -> float:
     call.restore()
     return seconds(kernel, *call.arguments)
+
+
+def _naive(work: Work, call: Call) -> float:
+    if work.from_start:
+        call.restore()
+    return seconds(work.naive) * work.items
 
 
 def _warm(measure: Callable[[], float]) -> float:
@@ -40,7 +46,8 @@ def kernels(options: Options) -> Rows:
     rows["sgemm"] |= {"rate": best_rate / 1e9, "share": 1.0}
     for name in calls.keys() & WORK.keys():
         work = WORK[name](*calls[name].arguments)
-        naive = statistics.median(seconds(work.naive) for _ in range(options.size(5, 1))) * work.items
-        rate = float(work.multiply_adds) / taken[name]
-        rows[name] |= {"speed-up": naive / taken[name], "rate": rate / 1e9, "share": rate / best_rate}
+        naive = statistics.median(_naive(work, calls[name]) for _ in range(options.size(5, 1)))
+        rows[name]["speed-up"] = naive / taken[name]
+        if rate := float(work.multiply_adds) / taken[name]:
+            rows[name] |= {"rate": rate / 1e9, "share": rate / best_rate}
     return rows

@@ -1,14 +1,16 @@
 """How the default method's time changes with the frame, the boxes, the targets and the threads."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 import fmda
 from fmda.synthetic import Scene, crowd
 from fmda.tracker import thread_count
 from perf.options import Options, Row, Rows
-from perf.timing import started, update_times
+from perf.timing import seconds, started, update_times
 
 UHD, SD = (3840, 2160), (854, 480)
+BURST = 10
 
 
 def _ratio(larger: Scene, smaller: Scene, frames: int) -> Row:
@@ -39,19 +41,30 @@ def scaling(options: Options) -> Rows:
     }
 
 
+def _in_bursts(trackers: list[fmda.Tracker], scene: Scene, frames: int) -> NDArray[np.float64]:
+    """Like `update_times`, but each tracker's turn is several frames that were drawn beforehand."""
+    turns = []
+    for first in range(1, frames, BURST):
+        drawn = [scene.frame(at) for at in range(first, first + BURST)]
+        turns.append([[seconds(tracker.update, frame) for frame in drawn] for tracker in trackers])
+    return np.hstack(turns)
+
+
 def threads(options: Options) -> Rows:
     """Milliseconds a frame on one thread and on two. There are no rows on a machine with one core."""
-    rows = {}
+    rows, frames = {}, options.size(100, 10)
     for count in (5, 20, 100) if thread_count(0) > 1 else ():
         fmda.warm_up(threads=2)
         scene = crowd(count, (1280, 720) if count <= 20 else (1920, 1080))
         one, two = started(scene), started(scene, threads=2)
-        times = update_times([(one, scene), (two, scene)], options.size(100, 10))
+        times = _in_bursts([one, two], scene, frames)
+        paused = update_times([(started(scene), scene), (started(scene, threads=2), scene)], frames)
         first, second = 1e3 * np.median(times, axis=1)
         rows[f"{count} targets"] = {
             "one": first,
             "two": second,
             "speed-up": float(np.median(times[0] / times[1])),
+            "after pauses": float(np.median(paused[0] / paused[1])),
             "identical": list(one.tracks) == list(two.tracks),
         }
     return rows

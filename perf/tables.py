@@ -56,6 +56,7 @@ COLUMNS: dict[str, dict[str, str]] = {
         "one": "One, ms",
         "two": "Two, ms",
         "speed-up": "Speed-up",
+        "after pauses": "Speed-up after pauses",
         "identical": "Identical",
     },
     "video": {"": "Case", "sequence": "Sequence"} | _PAIR,

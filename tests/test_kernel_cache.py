@@ -66,6 +66,44 @@ def test_a_kernel_compiles_once_for_each_signature(folder):
     assert [call(dtype=np.int16), call(dtype=np.int16), call()] == [(7, False), (7, True), (7, True)]
 
 
+WITH_PIECES = """
+from numba import prange
+from fmda._jit.policy import kernel, leaf, piece
+
+@piece
+def inner(value):
+    return value + 3
+
+@leaf
+def between(value):
+    return inner(value) + 1
+
+@piece
+def outer(value):
+    return between(inner(value))
+
+@kernel
+def add(values):
+    for index in prange(len(values)):
+        values[index] = outer(values[index])
+"""
+
+
+def test_each_twin_s_entry_carries_the_pieces_that_it_calls(folder):
+    (folder / "tiny.py").write_text(WITH_PIECES)
+    call(), imported().parallel(np.zeros(3))
+    both = "import numpy, tiny; a = numpy.zeros(3); tiny.add.parallel(a); tiny.add(a)"
+    said = python("-c", f"{both}; print(a[0], tiny.outer.signatures, tiny.inner.signatures)", cwd=folder)
+    assert said == ("14.0 [] []\n", "")
+
+
+def test_a_cached_twin_works_beside_one_that_has_to_compile(folder):
+    (folder / "tiny.py").write_text(WITH_PIECES)
+    python("-c", USE, cwd=folder)
+    both = "import numpy, tiny; a = numpy.zeros(3); tiny.add(a); tiny.add.parallel(a); tiny.add(a)"
+    assert python("-c", f"{both}; print(a[0], len(tiny.outer.signatures))", cwd=folder) == ("21.0 1\n", "")
+
+
 def test_twins_do_not_share_an_entry(folder):
     call()
     add = imported()
@@ -120,14 +158,15 @@ def test_code_imported_before_an_upgrade_is_not_cached_as_the_new_code(folder):
     assert [call(old), call()] == [(7, False), (8, False)]
 
 
-def test_an_edit_to_an_imported_piece_changes_the_digest(tmp_path, monkeypatch):
+@pytest.mark.parametrize(("user", "edited"), [("warp.py", "simd.py"), ("rules/frame.py", "rules/motion.py")])
+def test_an_edit_to_an_imported_piece_changes_the_digest(tmp_path, monkeypatch, user, edited):
     kernels = shutil.copytree(ROOT / "fmda/_jit", tmp_path / "_jit", ignore=lambda *_: ["__pycache__"])
     monkeypatch.setattr(cache, "__file__", str(kernels / "cache.py"))
-    before = cache.source_digest(kernels / "warp.py")
-    with (kernels / "simd.py").open("a") as file:
+    before = cache.source_digest(kernels / user)
+    with (kernels / edited).open("a") as file:
         file.write("LANES = 8\n")
     cache.source_digest.cache_clear()
-    assert cache.source_digest(kernels / "warp.py") != before
+    assert cache.source_digest(kernels / user) != before
 
 
 def test_a_kernel_without_a_source_file_runs_uncached():
@@ -180,19 +219,19 @@ def test_a_read_only_install_tracks_from_its_prebuilt_cache(tmp_path):
     expected = [run(method) for method in METHODS]
     shutil.copytree(Path(fmda.__file__).parent, tmp_path / "fmda")
     if numba.config.CACHE_DIR:
-        (tmp_path / "fmda/_jit/__pycache__").mkdir(exist_ok=True)
-        for entry in entries(Path(numba.config.CACHE_DIR)):
-            shutil.copy(entry, tmp_path / "fmda/_jit/__pycache__")
+        for package in (tmp_path / "fmda/_jit", tmp_path / "fmda/_jit/rules"):
+            for built in Path(numba.config.CACHE_DIR).glob(f"{package.name}_*"):
+                shutil.copytree(built, package / "__pycache__", dirs_exist_ok=True)
     make_read_only(tmp_path)
     options = {"home": tmp_path, "cwd": tmp_path, "PYTHONPATH": tmp_path, "NUMBA_CACHE_DIR": None}
     output, errors = locked_down(TESTS / "hosts.py", "without_compiling", *METHODS, **options)
     assert (output, errors) == (f"{expected}\n", "")
 
 
-def test_every_kernel_releases_the_gil_and_is_cached():
+def test_every_kernel_is_cached_and_all_but_the_rules_release_the_gil():
     paths = (ROOT / "fmda/_jit").rglob("[!_]*.py")
     names = [".".join(path.relative_to(ROOT).with_suffix("").parts) for path in paths]
     values = [value for name in names for value in vars(importlib.import_module(name)).values()]
     twins = [twin for value in values if isinstance(value, Kernel) for twin in (value.serial, value.parallel)]
-    assert twins and all(twin.targetoptions["nogil"] for twin in twins)
+    assert twins and all(twin.targetoptions["nogil"] != (".rules." in twin.__module__) for twin in twins)
     assert all(isinstance(twin._cache, cache.KernelCache) for twin in twins)

@@ -7,7 +7,22 @@ from numba import prange
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fmda._jit.policy import kernel
-from fmda._jit.simd import LANES, gather_colours, load, splat, sqrt, store, total, where_greater
+from fmda._jit.simd import (
+    LANES,
+    add_products,
+    as_floats,
+    floor,
+    gather_colours,
+    load,
+    magnitude,
+    prefetch,
+    splat,
+    sqrt,
+    store,
+    store_shorts,
+    total,
+    where_greater,
+)
 
 
 @kernel
@@ -19,7 +34,8 @@ def arithmetic(left, right, out, totals):
         running += b
         running *= splat(0.5)
         running -= a
-        results = (a + b, a - b, a * b, a / b, sqrt(a), where_greater(a, b, a, splat(-1)), running)
+        chosen = where_greater(a, b, a, splat(-1))
+        results = (a + b, a - b, a * b, a / b, sqrt(a), chosen, running, floor(a), magnitude(a))
         for index, result in enumerate(results):
             store(out[row], index * (LANES + 1) + 1, result)
         totals[row] = total(a)
@@ -29,11 +45,12 @@ def arithmetic(left, right, out, totals):
 def test_arithmetic_matches_numpy(threads):
     left, right = np.random.default_rng(0).normal(size=(2, 6, LANES + 2)).astype(np.float32)
     left[0, 1:7], right[0, 1:7] = (np.nan, np.inf, 0, 1, 1e-42, 2), (1, 1, 0, 0, 1e-42, np.nan)
-    out, totals = np.full((6, 7, LANES + 1), 99, np.float32), np.empty(6, np.float32)
+    out, totals = np.full((6, 9, LANES + 1), 99, np.float32), np.empty(6, np.float32)
     a, b = left[:, 1:-1], right[:, 1:-1]
     with np.errstate(all="ignore"):
         arithmetic(left, right, out, totals, threads=threads)
         expected = [a + b, a - b, a * b, a / b, np.sqrt(a), np.where(a > b, a, -1), (a + b) * 0.5 - a]
+        expected += [np.floor(a), np.abs(a)]
     assert_allclose(out[..., 1:], np.stack(expected, axis=1), rtol=1e-6)
     assert (out[..., 0] == 99).all()
     assert_allclose(totals, a.sum(axis=1), atol=1e-5)
@@ -51,6 +68,25 @@ def test_a_vector_is_a_value():
     out = np.empty((2, LANES), np.float32)
     add_to_one_of_two_names(out)
     assert_array_equal(out, [[3] * LANES, [1] * LANES])
+
+
+@kernel
+def whole_products(values, shorts, out):
+    for start in range(0, len(values), LANES):
+        prefetch(values, start + 10**9)
+        store_shorts(shorts, start + 1, load(values, start))
+    sums = add_products(splat(0), shorts, 1, shorts, 1 + 2 * LANES)
+    store(out, 0, as_floats(add_products(sums, shorts, 1, shorts, 1)))
+
+
+def test_products_of_rounded_values_match_numpy():
+    values = np.random.default_rng(0).uniform(-20_000, 20_000, 4 * LANES).astype(np.float32)
+    values[:4] = 0.5, 1.5, -2.5, -0.6
+    shorts, out = np.full(4 * LANES + 2, 99, np.int16), np.empty(LANES, np.float32)
+    whole_products(values, shorts, out)
+    assert_array_equal(shorts, [99, *np.rint(values), 99])
+    a, b = np.rint(values).astype(int).reshape(2, LANES, 2)
+    assert_array_equal(out, (a * b + a * a).sum(axis=1).astype(np.float32))
 
 
 @kernel

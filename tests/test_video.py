@@ -86,6 +86,28 @@ def test_padded_rows_come_contiguous_and_writable(tmp_path):
     assert frame.shape == (48, 854, 3) and frame.flags.c_contiguous and frame.flags.writeable
 
 
+@pytest.mark.parametrize(
+    ("colorspace", "color_range", "transfer"), [(2, 0, 2), (1, 1, 1), (1, 2, 1), (9, 1, 16), (5, 1, 3)]
+)
+def test_colour_tags_are_honoured_as_pyav_does(tmp_path, colorspace, color_range, transfer):
+    def tag(stream):
+        codec = stream.codec_context
+        codec.colorspace, codec.color_range, codec.color_trc = colorspace, color_range, transfer
+
+    path = encode(tmp_path / "a.mp4", numbered(3), prepare=tag)
+    with av.open(str(path)) as container:
+        expected = [frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)]
+    assert np.array_equal(list(fmda.read_frames(path)), expected)
+
+
+def test_drawing_on_a_frame_does_not_show_in_later_ones(tmp_path):
+    # This codec stores RGB, and only what changes.
+    still = numbered(1).repeat(4, axis=0)
+    for frame in fmda.read_frames(encode(tmp_path / "a.mov", still, "qtrle", pixels="rgb24")):
+        assert np.array_equal(frame, still[0])
+        frame[:] = 0
+
+
 @pytest.mark.parametrize(("pixels", "low"), [("gray16le", 7900), ("gray12le", 3000), ("gray10le", 500)])
 def test_deep_grey_keeps_its_counts(tmp_path, pixels, low):
     frames = np.random.default_rng(0).integers(low, low + 400, (3, 20, 30), dtype=np.uint16)

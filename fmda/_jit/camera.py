@@ -4,7 +4,7 @@ import numpy as np
 
 from fmda._jit.policy import kernel, leaf, variable
 from fmda._jit.simd import LANES, load, magnitude, splat, store, total, where_greater
-from fmda._jit.warp import Floats, Order, Pixels, anticipate, column_taps, resample_row
+from fmda._jit.warp import Floats, Order, Pixels, warp
 
 THUMBNAIL = (64, 128)  # rows, columns
 BORDER_Y, BORDER_X = 12, 16
@@ -16,20 +16,15 @@ STILL_MISMATCH = 0.15 * MISMATCH_CAP * (THUMBNAIL[0] - 2 * BORDER_Y) * (THUMBNAI
 
 @kernel
 def take_thumbnail(pixels: Pixels, order: Order, fine: Floats, coarse: Floats) -> None:
-    """Fill `fine` with the frame in grey, from 0 to 1, and `coarse` with the same at half the size.
-
-    Each row of `fine` comes from a single row of the frame, since fetching those is most of the cost.
-    """
-    (rows, columns), (height, width, depth) = fine.shape, pixels.shape
-    offsets, skips, weights = column_taps(pixels, 0.0, width / columns, columns, variable(1))
-    line = np.empty(3 * columns, np.float32)
+    """Fill `fine` with the frame in grey, from 0 to 1, and `coarse` with the same at half the size."""
+    rows, columns = fine.shape
+    patch = np.empty((rows, 3, columns), np.float32)
+    warp(pixels, order, (0.0, 0.0, pixels.shape[1] / columns, pixels.shape[0] / rows), variable(1), patch)
     for row in range(rows):
-        anticipate(pixels, (2 * row + 3) * height // (2 * rows), offsets[0, 0], offsets[1, columns - 1])
-        source = (2 * row + 1) * height // (2 * rows)
-        resample_row(pixels, order, source * width * depth, offsets, skips, weights, line, variable(0))
-        for at in range(0, columns, LANES):
-            summed = load(line, at) + load(line, at + columns) + load(line, at + 2 * columns)
-            store(fine, row * columns + at, summed * splat(1 / (3 * 255)))
+        for column in range(0, columns, LANES):
+            at = 3 * row * columns + column
+            summed = load(patch, at) + load(patch, at + columns) + load(patch, at + 2 * columns)
+            store(fine, row * columns + column, summed * splat(1 / 3))
     for row in range(rows // 2):
         upper, lower = fine[2 * row], fine[2 * row + 1]
         for column in range(columns // 2):

@@ -20,7 +20,6 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {
     "fastmath": {"reassoc", "contract", "nsz", "arcp"},
     "error_model": "numpy",
-    "nogil": True,
     "no_cfunc_wrapper": True,
 }
 # Only explicit prange loops go parallel: Numba would otherwise also split array expressions,
@@ -53,11 +52,11 @@ class Kernel:
     outputs and leave arithmetic to pieces, which the twins share, so that they agree bit for bit.
     """
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., Any], nogil: bool = True) -> None:
         functools.update_wrapper(self, function)
         self.source = function
-        self.serial = _twin(function, "serial", parallel=False)
-        self.parallel = _twin(function, "parallel", parallel=dict(_ONLY_PRANGE))
+        self.serial = _twin(function, "serial", parallel=False, nogil=nogil)
+        self.parallel = _twin(function, "parallel", parallel=dict(_ONLY_PRANGE), nogil=nogil)
 
     def __call__(self, *arguments: Any, threads: int = 1) -> Any:
         if threads > 1:
@@ -68,11 +67,16 @@ class Kernel:
 kernel = Kernel
 
 
-def _twin(source: Callable[..., Any], name: str, parallel: object) -> Any:
+def brief_kernel(function: Callable[..., Any]) -> Kernel:
+    """Compile a kernel of microseconds. It keeps the GIL, which a busy thread takes 5 ms to give back."""
+    return Kernel(function, nogil=False)
+
+
+def _twin(source: Callable[..., Any], name: str, **options: object) -> Any:
     twin = types.FunctionType(source.__code__, source.__globals__, source.__name__, source.__defaults__)
     # This names the machine code and its cache entry, which twins must not share.
     twin.__qualname__ = f"{source.__name__}_{name}"
-    compiled = numba.njit(parallel=parallel, pipeline_class=KernelCompiler, **_OPTIONS)(twin)
+    compiled = numba.njit(pipeline_class=KernelCompiler, **options, **_OPTIONS)(twin)
     with contextlib.suppress(OSError):
         compiled._cache = KernelCache(twin)
     return compiled

@@ -17,7 +17,7 @@ Grid = tuple[float, float, float, float]
 """(left, top, step_x, step_y): sample (i, j) is centred on (left + (j + ½) step_x, top + (i + ½) step_y)."""
 
 _WORD_BYTES, _CACHE_LINE = 4, 64
-_LEAD_ROWS = 6
+_LEAD_ROWS = 3
 _WIDEST_BILINEAR_STEP = 2.0
 
 
@@ -44,10 +44,10 @@ def _taps(position: float, step: float, length: int) -> tuple[int, int, float]:
 
 
 @piece
-def column_taps(
+def _column_taps(
     pixels: Pixels, left: float, step_x: float, run: int, phases: int
 ) -> tuple[Words, Words, Floats]:
-    """Return the offsets, skips and weights that `resample_row` takes, for columns dealt into `phases`."""
+    """Return the offsets, skips and weights that `_resample_row` takes, for columns dealt into `phases`."""
     _, width, depth = pixels.shape
     row_bytes, columns = width * depth, padded(phases * run)
     offsets = np.empty((2, columns), np.int32)
@@ -66,7 +66,7 @@ def column_taps(
 
 
 @leaf
-def resample_row(
+def _resample_row(
     pixels: Pixels,
     order: Order,
     row: int,
@@ -88,7 +88,7 @@ def resample_row(
 
 
 @leaf
-def anticipate(pixels: Pixels, row: int, first: int, last: int) -> None:
+def _anticipate(pixels: Pixels, row: int, first: int, last: int) -> None:
     """Start to fetch bytes `first` to `last` of a row. A frame is seldom in the cache, nor read in order."""
     start = row * pixels.shape[1] * pixels.shape[2]
     for at in range(start + first, start + last + _CACHE_LINE, _CACHE_LINE):
@@ -108,7 +108,7 @@ def warp_into(
     height, width, depth = pixels.shape
     left, top, step_x, step_y = grid
     row_bytes, columns = width * depth, padded(phases * run)
-    offsets, skips, weights = column_taps(pixels, left, step_x, run, phases)
+    offsets, skips, weights = _column_taps(pixels, left, step_x, run, phases)
     first_byte, last_byte = offsets[0, 0], offsets[1, phases * run - 1]
     # Where samples lie farther apart than cache lines, most of a row is never read.
     lead = _LEAD_ROWS if last_byte - first_byte < 2 * columns * _CACHE_LINE else 0
@@ -123,7 +123,7 @@ def warp_into(
             for source in (upper, lower):
                 if source > fetched:
                     fetched = source
-                    anticipate(pixels, source, first_byte, last_byte)
+                    _anticipate(pixels, source, first_byte, last_byte)
         if row < 0:
             continue
         upper, lower, weight = _taps(top + (row + 0.5) * step_y, step_y, height)
@@ -131,7 +131,7 @@ def warp_into(
         first, second = (lower, upper) if is_turned else (upper, lower)
         for held, source, at in ((held_first, first, 0), (held_second, second, 3 * columns)):
             if held != source:
-                resample_row(pixels, order, source * row_bytes, offsets, skips, weights, lines, at)
+                _resample_row(pixels, order, source * row_bytes, offsets, skips, weights, lines, at)
         held_first, held_second = first, second
         second_share = 1 - weight if is_turned else weight
         shares = splat((1 - second_share) / 255), splat(second_share / 255)

@@ -8,8 +8,7 @@ from reference.warp import crop
 
 def thumbnails(image):
     height, width, _ = image.pixels.shape
-    rows = image.pixels[((np.arange(THUMBNAIL[0]) + 0.5) * height / THUMBNAIL[0]).astype(int)]
-    fine = crop(rows, (0, 0, width, THUMBNAIL[0]), *THUMBNAIL, order=image.order).mean(axis=2)
+    fine = crop(image.pixels, (0, 0, width, height), *THUMBNAIL, order=image.order).mean(axis=2)
     return fine, fine.reshape(THUMBNAIL[0] // 2, 2, -1, 2).mean(axis=(1, 3))
 
 

@@ -4,7 +4,7 @@ Every other array has an entry for each target, in the order of `targets`.
 """
 
 from fmda._jit.model import MEMORY_MARGIN_X, MEMORY_MARGIN_Y, NO_PEAK, PEAKS, Records
-from fmda._jit.policy import kernel, variable
+from fmda._jit.policy import brief_kernel, variable
 from fmda._jit.rules.decision import MOST_COVERS, assign, measure_crowding, order_by_depth
 from fmda._jit.rules.jobs import plan_lesson, plan_search, plan_teaching
 from fmda._jit.rules.scan import window_centre
@@ -13,7 +13,7 @@ from fmda._jit.rules.verdict import describe, follow, is_believable, least_simil
 from fmda._jit.warp import Doubles
 
 
-@kernel
+@brief_kernel
 def plan_searches(
     targets: Records,
     settings: Records,
@@ -42,7 +42,7 @@ def plan_searches(
         plan_search(target, x, y, settings[0], row * MOST_COVERS, jobs[row])
 
 
-@kernel
+@brief_kernel
 def sift_peaks(targets: Records, settings: Records, peaks: Records, questions: Records) -> int:
     """Strike out the peaks that are worse than coasting. Return how many `questions` the rest raise."""
     count = 0
@@ -61,7 +61,7 @@ def sift_peaks(targets: Records, settings: Records, peaks: Records, questions: R
     return count
 
 
-@kernel
+@brief_kernel
 def decide(targets: Records, settings: Records, peaks: Records, draws: Doubles, jobs: Records) -> int:
     """Share out the peaks, move every target and fill the `jobs` of `adapt`; return how many meet another.
 
@@ -77,7 +77,7 @@ def decide(targets: Records, settings: Records, peaks: Records, draws: Doubles, 
     return meeting
 
 
-@kernel
+@brief_kernel
 def conclude(
     targets: Records, settings: Records, shapes: Records, height: int, width: int, reports: Records
 ) -> None:
@@ -90,7 +90,7 @@ def conclude(
         describe(target, settings[0], height, width, reports[row])
 
 
-@kernel
+@brief_kernel
 def place_target(targets: Records, row: int, x: float, y: float, w: float, h: float, detected: bool) -> None:
     """Put one target at the box whose top-left corner is (x, y); see `place`."""
     target = targets[row]
@@ -98,7 +98,7 @@ def place_target(targets: Records, row: int, x: float, y: float, w: float, h: fl
     place(target, x + w / 2, y + h / 2, w, h, detected)
 
 
-@kernel
+@brief_kernel
 def plan_first_lesson(
     targets: Records, settings: Records, row: int, is_new: bool, draw: float, looks: Records, lessons: Records
 ) -> None:

@@ -86,7 +86,7 @@ class Targets:
         for name in ("rows", "columns", "stored", "size_freedom", "usual_colour", "recent_fit"):
             target[name] = 1
         # With a grid of one cell, that cell has the shape of the padded box.
-        place_target(new, 0, *box, False)
+        place_target(new, 0, *map(float, box), False)
         columns = round(math.sqrt(GRID_CELLS * target["cell_w"] / target["cell_h"]))
         target["columns"] = columns = min(max(columns, SHORTEST_SIDE), LONGEST_SIDE)
         target["id"], target["rows"], target["acceleration"] = id, round(GRID_CELLS / columns), acceleration
@@ -94,7 +94,7 @@ class Targets:
         if motion is not None:
             target["acceleration"] *= max(motion[:2]) / target["scale"] / USUAL_STEP
             target["size_freedom"] = min(max(motion[2:]) / target["scale"] / USUAL_SIZE_STEP, 1.0)
-        place_target(new, 0, *box, False)
+        place_target(new, 0, *map(float, box), False)
         # As bytes, because NumPy copies records a field at a time.
         self._adopt(np.concatenate([self.records.view(_BYTES), new.view(_BYTES)]).view(TARGET))
 
@@ -103,7 +103,7 @@ class Targets:
 
     def place(self, id: int, box: Box, detected: bool = False) -> None:
         """Put a target at `box`. A detection that is near keeps its velocity."""
-        place_target(self.records, self.rows[id], *box, detected)
+        place_target(self.records, self.rows[id], *map(float, box), detected)
 
     def boxes(self, rows: Any) -> Any:
         """Return the boxes (x, y, w, h) of one row or of several."""
