@@ -28,7 +28,7 @@ class Clock:
     def tick(self, time: float | None) -> tuple["Clock", float]:
         """Return the clock after a frame at `time`, and how many usual intervals have passed."""
         if time is None:
-            return Clock(None, self.intervals), 1.0
+            return self if self.time is None else Clock(None, self.intervals), 1.0
         time = _as_seconds(time)
         # Times restart when one tracker continues across files.
         if self.time is None or not 0 < time - self.time < math.inf:

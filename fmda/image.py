@@ -116,11 +116,13 @@ def as_image(pixels: NDArray[np.uint8], channel_order: str = "rgb") -> Image:
         pixels = np.pad(pixels, ((0, 0), (0, 0), (0, _WORD_BYTES - pixels.shape[2])))
     # Always read-only, so that each kernel has one signature and compiles once.
     view = _contiguous(pixels).view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return Image(view, order)
 
 
 def _contiguous(pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    if pixels.flags.c_contiguous:
+        return pixels
     if pixels[0].flags.c_contiguous:
         return np.ascontiguousarray(pixels)
     # NumPy would copy pixel by pixel, which takes several times as long.

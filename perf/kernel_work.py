@@ -78,8 +78,8 @@ def search(pixels: Any, order: Any, models: Any, jobs: Any, covers: Any, peaks: 
         _reference("search").summits(_reference("search").cues(model, visible), job)
 
     rows, columns = models["rows"][jobs["slot"]], models["columns"][jobs["slot"]]
-    shifts = (2 * jobs["margin_x"] + 1) * (2 * jobs["margin_y"] + 1)
-    window = (rows + 2 * jobs["margin_y"]) * (columns + 2 * jobs["margin_x"])
+    margin_x, margin_y = models["margin_x"][jobs["slot"]], models["margin_y"][jobs["slot"]]
+    shifts, window = (2 * margin_x + 1) * (2 * margin_y + 1), (rows + 2 * margin_y) * (columns + 2 * margin_x)
     return Work(len(jobs), naive, CHANNELS * (shifts * rows * columns + window * CHANNELS).sum())
 
 

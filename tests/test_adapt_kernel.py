@@ -200,3 +200,12 @@ def test_a_change_of_size_is_measured_in_steps(axis, steps):
     centre = np.array([jobs[0].y - 0.5, jobs[0].x - 0.5, 0])
     zoomed = scipy.ndimage.affine_transform(frame, np.diag(shrink), centre * (1 - shrink), order=1)
     assert adapted(as_image(zoomed), models, jobs)[0, 2 * axis] == pytest.approx(steps, abs=0.15)
+
+
+@compiled_only
+def test_nothing_is_trained_on_the_narrow_window_of_a_glance():
+    image, models = picture(), random_models(USUAL)
+    searched(image, models, search_jobs({"glance": 4, "ample_fit": -50}))
+    before = models.copy()
+    adapted(image, models, adapt_jobs({"steps": 1}))
+    assert models[0].margin_y == 4 and models == before

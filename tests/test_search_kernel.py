@@ -80,6 +80,28 @@ def test_matches_reference(case):
 
 
 @compiled_only
+@pytest.mark.parametrize("glance", [5, 6])
+def test_a_glance_keeps_only_ample_peaks_or_else_searches_the_whole_window(glance):
+    def peaks_of(change):
+        models = random_models(USUAL)
+        peaks = searched(picture(), models, search_jobs(change))[0]
+        return models, peaks[peaks[:, 0] > NO_PEAK]
+
+    narrow = {"margin_x": glance, "margin_y": glance}
+    models, near = peaks_of(narrow)
+    check_window(picture(), models[0], search_jobs(narrow)[0])
+    assert check_peaks(picture(), models[0], search_jobs(narrow)[0], near) > 1
+    best = near[:, FIT].max()
+    for ample_fit, (same_models, same_peaks) in [
+        (best - ROUNDING, (models, near[near[:, FIT] == best])),
+        (best, peaks_of({})),
+    ]:
+        models, peaks = peaks_of({"glance": glance, "ample_fit": ample_fit})
+        np.testing.assert_array_equal(peaks, same_peaks)
+        assert cells.window_of(models[0]) == cells.window_of(same_models[0])
+
+
+@compiled_only
 @pytest.mark.parametrize(("depth", "channel_order"), [(1, "rgb"), (3, "bgr"), (4, "rgb"), (4, "bgr")])
 def test_every_layout_of_frame_matches_reference(depth, channel_order):
     image, models = picture(1, depth, channel_order), random_models(USUAL)

@@ -5,7 +5,7 @@ from numba import prange
 from fmda._jit.claims import NONE_LEFT, claim, new_claims
 from fmda._jit.colour import learn_colours
 from fmda._jit.cover import visibility
-from fmda._jit.model import Record, Records
+from fmda._jit.model import MEMORY_MARGIN_Y, Record, Records
 from fmda._jit.policy import kernel, piece, variable
 from fmda._jit.size import measure_size
 from fmda._jit.training import remember, train
@@ -26,7 +26,8 @@ def _adapt_one(
     visible = visibility(pixels, model, covers)
     if job.colour_rate > 0:
         learn_colours(model, job, visible)
-    if job.steps > 0:
+    # A glance leaves too little of the surroundings to fill a memory slot.
+    if job.steps > 0 and model.margin_y >= MEMORY_MARGIN_Y:
         remember(model, job, visible)
         train(model, job)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fmda._jit.policy import kernel, leaf, variable
+from fmda._jit.policy import kernel, leaf, piece, variable
 from fmda._jit.simd import LANES, load, magnitude, splat, store, total, where_greater
 from fmda._jit.warp import Floats, Order, Pixels, warp
 
@@ -33,7 +33,8 @@ def take_thumbnail(pixels: Pixels, order: Order, fine: Floats, coarse: Floats) -
 
 
 @leaf
-def _mismatch(before: Floats, after: Floats, dx: int, dy: int) -> float:
+def _mismatch(before: Floats, after: Floats, dx: int, dy: int, enough: float) -> float:
+    """Return the sum of the capped differences, or any part of it that exceeds `enough`."""
     rows, columns = before.shape
     border_y, border_x = BORDER_Y * rows // THUMBNAIL[0], BORDER_X * rows // THUMBNAIL[0]
     summed, cap = splat(0), splat(MISMATCH_CAP)
@@ -41,15 +42,17 @@ def _mismatch(before: Floats, after: Floats, dx: int, dy: int) -> float:
         for at in range(row * columns + border_x, (row + 1) * columns - border_x, LANES):
             change = magnitude(load(after, at + dy * columns + dx) - load(before, at))
             summed += where_greater(change, cap, cap, change)
+        if row % 4 == 0 and total(summed) > enough:
+            break
     return total(summed)
 
 
-@leaf
+@piece
 def _best_shift(before: Floats, after: Floats, x: int, y: int, reach_x: int, reach_y: int) -> tuple[int, int]:
-    least, best = _mismatch(before, after, x, y), (x, y)
+    least, best = _mismatch(before, after, x, y, np.inf), (x, y)
     for dy in range(y - reach_y, y + reach_y + 1):
         for dx in range(x - reach_x, x + reach_x + 1):
-            cost = _mismatch(before, after, dx, dy)
+            cost = _mismatch(before, after, dx, dy, least)
             if cost < least:
                 least, best = cost, (dx, dy)
     return best
@@ -82,11 +85,15 @@ def compare_thumbnails(
     """Return the shift (x, y) in samples of `fine`, and the correlation once it is undone."""
     zero = variable(0)
     rough_x = rough_y = zero
-    if _mismatch(old_fine, fine, zero, zero) > STILL_MISMATCH:
+    if _mismatch(old_fine, fine, zero, zero, STILL_MISMATCH) > STILL_MISMATCH:
         reach_x, reach_y = zero + BORDER_X // 2 - 1, zero + BORDER_Y // 2 - 1
         rough_x, rough_y = _best_shift(old_coarse, coarse, zero, zero, reach_x, reach_y)
     x, y = _best_shift(old_fine, fine, 2 * rough_x, 2 * rough_y, zero + 1, zero + 1)
-    here = _mismatch(old_fine, fine, x, y)
-    right = _notch(_mismatch(old_fine, fine, x - 1, y), here, _mismatch(old_fine, fine, x + 1, y))
-    down = _notch(_mismatch(old_fine, fine, x, y - 1), here, _mismatch(old_fine, fine, x, y + 1))
-    return x + right, y + down, _correlation(old_coarse, coarse, rough_x, rough_y)
+    here, left, right = (
+        _mismatch(old_fine, fine, x, y, np.inf),
+        _mismatch(old_fine, fine, x - 1, y, np.inf),
+        _mismatch(old_fine, fine, x + 1, y, np.inf),
+    )
+    above, below = _mismatch(old_fine, fine, x, y - 1, np.inf), _mismatch(old_fine, fine, x, y + 1, np.inf)
+    correlation = _correlation(old_coarse, coarse, rough_x, rough_y)
+    return x + _notch(left, here, right), y + _notch(above, here, below), correlation

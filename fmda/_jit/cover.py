@@ -20,6 +20,17 @@ def _share_between(low: float, high: float, cell: int) -> float:
     return max(min(high, cell + 1.0) - max(low, float(cell)), 0.0)
 
 
+@leaf
+def is_in_plain_view(pixels: Pixels, model: Record, covers: Doubles) -> bool:
+    """Say whether the whole window is in the frame, with nothing in front of the target."""
+    right = model.left + (model.columns + 2 * model.margin_x) * model.cell_w
+    bottom = model.top + (model.rows + 2 * model.margin_y) * model.cell_h
+    is_inside = (
+        (model.left >= 0) & (model.top >= 0) & (right <= pixels.shape[1]) & (bottom <= pixels.shape[0])
+    )
+    return is_inside & (len(covers) == 0)
+
+
 @piece
 def visibility(pixels: Pixels, model: Record, covers: Doubles) -> Floats:
     """Return the visible share of each cell, in a `new_plane`. `covers` is (n, 4): corners in pixels."""

@@ -73,10 +73,11 @@ MODEL = record(
 )
 
 # In both jobs (x, y) is a centre in pixels, and first_cover:last_cover selects the boxes in front.
+# With a `glance` above 0, a search first tries that smaller margin, and stops at a fit above `ample_fit`.
 SEARCH_JOB = record(
-    "slot first_cover last_cover margin_x margin_y",
+    "slot first_cover last_cover margin_x margin_y glance",
     "x y cell_w cell_h prior_x prior_y spread_x spread_y prior_weight"
-    " usual_response usual_colour colour_weight",
+    " usual_response usual_colour colour_weight ample_fit",
 )
 ADAPT_JOB = record(
     "slot first_cover last_cover memory_slot rehearsed steps size_axes",

@@ -7,7 +7,7 @@ from fmda._jit.cells import describe_cells, sample_cells
 from fmda._jit.claims import NONE_LEFT, claim, new_claims
 from fmda._jit.colour import look_up_colours, name_colours
 from fmda._jit.correlate import correlate, inner_product, round_weights, round_window
-from fmda._jit.cover import new_plane, visibility
+from fmda._jit.cover import is_in_plain_view, new_plane, visibility
 from fmda._jit.model import NO_PEAK, PEAKS, Record, Records
 from fmda._jit.policy import kernel, leaf, piece, variable
 from fmda._jit.simd import LANES, load, splat, store
@@ -42,14 +42,9 @@ def _grid_mean(plane: Floats, model: Record, first_row: int, last_row: int, out:
 
 
 @piece
-def _cues(pixels: Pixels, model: Record, covers: Doubles) -> tuple[Floats, Floats, Floats]:
-    """Return, at every shift in the window, the response, the colour likelihood and the visible share."""
-    shifts_y, shifts_x = 2 * model.margin_y + 1, 2 * model.margin_x + 1
-    rows, columns = model.rows + shifts_y - 1, model.columns + shifts_x - 1
-    upper, lower, visible = new_plane(model), new_plane(model), visibility(pixels, model, covers)
-    look_up_colours(model, rows, columns, upper, lower)
-    colour = np.zeros((shifts_y, padded(shifts_x)), np.float32)
-    share = np.zeros((shifts_y, padded(shifts_x)), np.float32)
+def _fade(model: Record, visible: Floats, upper: Floats, lower: Floats) -> Floats:
+    """Discount the hidden cells of two planes, and of a copy of the window, which is returned."""
+    rows, columns = len(visible), visible.shape[1] - LANES
     window = np.empty(rows * columns * LANES, np.float32)
     for row in range(rows):
         for column in range(columns):
@@ -58,14 +53,30 @@ def _cues(pixels: Pixels, model: Record, covers: Doubles) -> tuple[Floats, Float
             store(window, at, load(model.window, at) * splat(gain))
             upper[row, column] *= gain
             lower[row, column] *= gain
+    return window
+
+
+@piece
+def _cues(pixels: Pixels, model: Record, covers: Doubles) -> tuple[Floats, Floats, Floats]:
+    """Return, at every shift in the window, the response, the colour likelihood and the visible share."""
+    shifts_y, shifts_x = 2 * model.margin_y + 1, 2 * model.margin_x + 1
+    rows, columns = model.rows + shifts_y - 1, model.columns + shifts_x - 1
+    upper, lower, window = new_plane(model), new_plane(model), model.window[:]
+    look_up_colours(model, rows, columns, upper, lower)
+    colour = np.zeros((shifts_y, padded(shifts_x)), np.float32)
+    share = np.zeros((shifts_y, padded(shifts_x)), np.float32)
     top, middle = variable(0), model.rows // 2
+    if is_in_plain_view(pixels, model, covers):
+        for at in range(0, share.size, LANES):
+            store(share, at, splat(1))
+    else:
+        visible = visibility(pixels, model, covers)
+        window = _fade(model, visible, upper, lower)
+        _grid_mean(visible, model, top, model.rows, share)
     _grid_mean(upper, model, top, middle, colour)
     _grid_mean(lower, model, middle, model.rows, colour)
-    _grid_mean(visible, model, top, model.rows, share)
-    weights = round_weights(model.weights[:], model.rows, model.columns)
-    response = correlate(
-        round_window(window, rows * columns), weights, model.rows, model.columns, shifts_y, shifts_x
-    )
+    rounded = round_window(window, rows * columns), round_weights(model.weights[:], model.rows, model.columns)
+    response = correlate(*rounded, model.rows, model.columns, shifts_y, shifts_x)
     for y in range(shifts_y):
         for x in range(shifts_x):
             # Give back half of what the discount took.
@@ -100,16 +111,12 @@ def _relief(response: Floats, y: int, x: int) -> float:
 
 
 @piece
-def _search_one(
+def _search_window(
     pixels: Pixels, order: Order, model: Record, job: Record, covers: Doubles, peaks: Records
 ) -> None:
-    rows, columns = model.rows + 2 * job.margin_y, model.columns + 2 * job.margin_x
-    model.margin_x, model.margin_y, model.cell_w, model.cell_h = (
-        job.margin_x,
-        job.margin_y,
-        job.cell_w,
-        job.cell_h,
-    )
+    """Search with the margins that the model has been given."""
+    rows, columns = model.rows + 2 * model.margin_y, model.columns + 2 * model.margin_x
+    model.cell_w, model.cell_h = job.cell_w, job.cell_h
     model.left, model.top = job.x - columns * job.cell_w / 2, job.y - rows * job.cell_h / 2
     patch = sample_cells(pixels, order, model.left, model.top, job.cell_w, job.cell_h, rows, columns)
     describe_cells(patch, rows, columns, model.projection[:], model.window[:])
@@ -128,8 +135,12 @@ def _search_one(
         for x in range(1, shifts_x - 1):
             if not _is_summit(fit, y, x):
                 continue
-            at_x = job.x + (x - job.margin_x + _vertex(fit[y, x - 1], fit[y, x], fit[y, x + 1])) * job.cell_w
-            at_y = job.y + (y - job.margin_y + _vertex(fit[y - 1, x], fit[y, x], fit[y + 1, x])) * job.cell_h
+            at_x = (
+                job.x + (x - model.margin_x + _vertex(fit[y, x - 1], fit[y, x], fit[y, x + 1])) * job.cell_w
+            )
+            at_y = (
+                job.y + (y - model.margin_y + _vertex(fit[y - 1, x], fit[y, x], fit[y + 1, x])) * job.cell_h
+            )
             surprise = (at_x - job.prior_x) ** 2 / job.spread_x + (at_y - job.prior_y) ** 2 / job.spread_y
             score = fit[y, x] - job.prior_weight * np.log(1 + surprise)
             worst = 0
@@ -143,6 +154,24 @@ def _search_one(
     window, first = model.window[:], model.first_weights[:]
     for k in range(PEAKS):
         peaks[k].first_response = inner_product(window, parts[k], columns, first, model.rows, model.columns)
+
+
+@piece
+def _search_one(
+    pixels: Pixels, order: Order, model: Record, job: Record, covers: Doubles, peaks: Records
+) -> None:
+    if job.glance > 0:
+        model.margin_x = model.margin_y = job.glance
+        _search_window(pixels, order, model, job, covers, peaks)
+        is_enough = False
+        for k in range(PEAKS):
+            if peaks[k].fit <= job.ample_fit:
+                peaks[k].score = NO_PEAK
+            is_enough |= peaks[k].score > NO_PEAK
+        if is_enough:
+            return
+    model.margin_x, model.margin_y = job.margin_x, job.margin_y
+    _search_window(pixels, order, model, job, covers, peaks)
 
 
 @kernel

@@ -130,7 +130,7 @@ class Member:
     def relay(self, estimate: Estimate, steps: float) -> Track:
         """Pass on the estimate for an untouched target. Most trackers never get a run, so the rest waits."""
         self.undetected += steps
-        return Track(self.id, *estimate, self.label)
+        return tuple.__new__(Track, (self.id, *estimate, self.label, None))
 
     def follow(self, estimate: Estimate, steps: float) -> None:
         """Take the method's estimate for a new frame, and catch up on those that were only relayed."""

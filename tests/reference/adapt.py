@@ -6,7 +6,7 @@ from fmda._jit import colour, training
 from fmda._jit.cells import CHANNELS
 from fmda._jit.model import COLOURS, COLOURS_PER_CELL, MEMORY_MARGIN_X, MEMORY_MARGIN_Y
 from fmda._jit.size import SIZE_STEP
-from reference.cells import Grid, bins_of, cell_features, correlate, samples, tensor_of, window_of
+from reference.cells import Grid, bins_of, cell_features, rounded_correlate, samples, tensor_of, window_of
 
 
 def memory_of(model, slot):
@@ -30,7 +30,7 @@ def remembered(model, job, visible):
 def _residuals(model, slot, weights):
     """Each shift's weight in the loss, and its error."""
     x, y, height = model.labels[slot].astype(float)
-    response = correlate(memory_of(model, slot), weights)
+    response = rounded_correlate(memory_of(model, slot), weights)
     down, across = np.indices(response.shape)
     exponent = ((across - x) ** 2 + (down - y) ** 2) / (2 * training.PEAK_WIDTH**2)
     wanted = np.exp(-exponent) * (exponent < training.PEAK_CUTOFF)
@@ -60,7 +60,9 @@ def descended(model, slots, weights, rate):
             gradient += emphasis[y, x] * error[y, x] * window[y : y + model.rows, x : x + model.columns]
     direction = _taper(model) * gradient
     bend = (_stiffness(model, slots) * direction**2).sum()
-    bend += sum((emphasis * correlate(window, direction) ** 2).sum() for window, emphasis, _ in residuals)
+    bend += sum(
+        (emphasis * rounded_correlate(window, direction) ** 2).sum() for window, emphasis, _ in residuals
+    )
     return weights - rate * (gradient * direction).sum() / bend * direction
 
 

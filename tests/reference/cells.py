@@ -104,5 +104,5 @@ def correlate(window, weights):
 
 def rounded_correlate(window, weights):
     """As `correlate`, with both rounded to the steps of 16-bit integers."""
-    units = abs(window).max() / WINDOW_PEAK, np.linalg.norm(weights) / WEIGHTS_NORM
+    units = abs(window).max() / WINDOW_PEAK, (np.linalg.norm(weights) or 1) / WEIGHTS_NORM
     return correlate(*(np.rint(x / unit) * unit for x, unit in zip((window, weights), units, strict=True)))

@@ -136,6 +136,11 @@ def _plan_search(target, centre, settings, first_cover, job):
     spread = base * np.array([1, motion.VERTICAL_SPREAD]) + motion.SURPRISE_WEIGHT * _get(mover, SURPRISE)
     least = model.MEMORY_MARGIN_X, model.MEMORY_MARGIN_Y
     _set(job, "margin_x margin_y", np.clip(jobs.REACH * np.sqrt(spread) // cell, least, model.WIDEST_MARGIN))
+    needed = max(jobs.GLANCE, *jobs.REACH * np.sqrt(spread) // cell)
+    is_calm = target.recent_fit > jobs.SETTLED_FIT and not target.missed and not target.cover_count
+    rests_next = target.lessons >= jobs.SETTLED_LESSONS and (target.lessons + target.id) % 2 == 0
+    job.glance = needed if is_calm and rests_next and needed < min(least) else 0
+    job.ample_fit = jobs.SETTLED_FIT
     _set(job, "slot first_cover last_cover", [target.slot, first_cover, first_cover + target.cover_count])
     _set(job, "x y cell_w cell_h", [*centre, *cell])
     _set(job, "prior_x prior_y spread_x spread_y", [*_get(mover, PLACE), *4 * spread])
@@ -259,7 +264,7 @@ def _plan_lesson(target, draws, settings, job):
     _set(
         job, "x y w h label", [peak.x, peak.y, target.w, target.h, 1 - jobs.HIDDEN_LABEL * (1 - peak.visible)]
     )
-    colour_rate = jobs.COLOUR_RATE if target.taught and turn % jobs.COLOUR_EVERY == 1 else 0
+    colour_rate = jobs.COLOUR_RATE if target.taught and turn % jobs.COLOUR_EVERY == 2 else 0
     _set(job, "learning_rate size_rate colour_rate", [settings.learning_rate, jobs.SIZE_RATE, colour_rate])
 
 
@@ -331,7 +336,9 @@ def place_target(targets, row, x, y, w, h, detected):
 def plan_first_lesson(targets, settings, row, is_new, draw, looks, lessons):
     target, centre = targets[row], _get(targets[row].mover, PLACE)
     _plan_search(target, centre, settings[0], 0, looks[0])
-    _set(looks[0], "margin_x margin_y last_cover", [model.MEMORY_MARGIN_X, model.MEMORY_MARGIN_Y, 0])
+    _set(
+        looks[0], "margin_x margin_y last_cover glance", [model.MEMORY_MARGIN_X, model.MEMORY_MARGIN_Y, 0, 0]
+    )
     slots = (0, -1) if is_new else (_store(target, draw), 0)
     counts = target.slot, 0, 0, *slots, jobs.FIRST_STEPS, 2
     lessons[0] = *counts, *centre, target.w, target.h, 1, 1, 1 if is_new else 0.5, 1

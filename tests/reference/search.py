@@ -43,14 +43,14 @@ def summits(maps, job, prominence=0.0):
     """Every place whose fit is `prominence` above its eight neighbours', as rows like PEAK, best first."""
     hue = np.minimum(maps["colour"] / job.usual_colour, MOST_COLOUR) - 1
     fit = maps["response"] / job.usual_response + job.colour_weight * hue
-    found = []
-    for y in range(1, 2 * job.margin_y):
-        for x in range(1, 2 * job.margin_x):
+    found, (margin_y, margin_x) = [], np.array(fit.shape) // 2
+    for y in range(1, 2 * margin_y):
+        for x in range(1, 2 * margin_x):
             near = fit[y - 1 : y + 2, x - 1 : x + 2]
             if fit[y, x] >= np.delete(near, 4).max() + prominence:
                 peak = {name: values[y, x] for name, values in maps.items()} | {"fit": fit[y, x]}
-                peak["x"] = job.x + (x - job.margin_x + _vertex(near[1])) * job.cell_w
-                peak["y"] = job.y + (y - job.margin_y + _vertex(near[:, 1])) * job.cell_h
+                peak["x"] = job.x + (x - margin_x + _vertex(near[1])) * job.cell_w
+                peak["y"] = job.y + (y - margin_y + _vertex(near[:, 1])) * job.cell_h
                 surprise = (peak["x"] - job.prior_x) ** 2 / job.spread_x
                 surprise += (peak["y"] - job.prior_y) ** 2 / job.spread_y
                 peak["score"] = fit[y, x] - job.prior_weight * np.log1p(surprise)

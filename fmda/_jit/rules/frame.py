@@ -105,5 +105,5 @@ def plan_first_lesson(
     """Fill one job of `search` and one of `adapt`, which together learn where a target has been put."""
     target, look = targets[row], looks[0]
     plan_search(target, target.mover.x, target.mover.y, settings[0], variable(0), look)
-    look.margin_x, look.margin_y, look.last_cover = MEMORY_MARGIN_X, MEMORY_MARGIN_Y, 0
+    look.margin_x, look.margin_y, look.last_cover, look.glance = MEMORY_MARGIN_X, MEMORY_MARGIN_Y, 0, 0
     plan_teaching(target, is_new, draw, lessons[0])

@@ -1,6 +1,8 @@
 """What the targets look like: the pool of their models, and how each is first taught."""
 
+import contextlib
 import math
+import mmap
 from typing import Any
 
 import numpy as np
@@ -18,15 +20,18 @@ from fmda.snapshot import Arrays, Snapshot, nested
 WHITENING_POWER, WHITENING_FLOOR = 0.21, 0.02
 TAPER_FLOOR = 0.012
 
-_CACHE_LINE = 64
-_MANY_MODELS = 64
+_FEW_MODELS, _MANY_MODELS = 16, 64
 _NO_COVERS = np.empty((0, 4))
 
 
-def _aligned_models(count: int) -> Any:
-    raw = np.zeros(count * layout.MODEL.itemsize + _CACHE_LINE, np.uint8)
-    start = -raw.ctypes.data % _CACHE_LINE
-    return raw[start : start + count * layout.MODEL.itemsize].view(layout.MODEL)
+def _new_pool(count: int) -> Records:
+    """Return aligned, blank models whose pages cost nothing until they are touched."""
+    pages = mmap.mmap(-1, count * layout.MODEL.itemsize, access=mmap.ACCESS_COPY)
+    # Huge pages pay for many targets. For a few, clearing them takes longer than learning the target.
+    if count > _FEW_MODELS:
+        with contextlib.suppress(AttributeError, OSError):
+            pages.madvise(mmap.MADV_HUGEPAGE)
+    return np.frombuffer(pages, layout.MODEL)
 
 
 def _bytes_in_use(models: Records, slot: int, stored: int) -> Any:
@@ -56,16 +61,16 @@ class Appearances:
 
     def __init__(self, targets: Targets, settings: Records, random: np.random.Generator) -> None:
         self._targets, self._settings, self._random = targets, settings, random
-        self.models = _aligned_models(0)
+        self.models = np.zeros(0, layout.MODEL)
         self._claimed = 0
         self._free: list[int] = []
 
     def make_room(self) -> None:
-        """Have a free model ready. The pool's pages cost nothing until they are touched."""
+        """Have a free model ready."""
         count = len(self.models)
         if self._claimed < count:
             return
-        larger = _aligned_models(max(1, 4 * count) if count < _MANY_MODELS else 2 * count)
+        larger = _new_pool(max(_FEW_MODELS, 4 * count) if count < _MANY_MODELS else 2 * count)
         for slot, stored in self._targets.records[["slot", "stored"]][:count].tolist():
             _bytes_in_use(larger, slot, stored)[:] = _bytes_in_use(self.models, slot, stored)
         self.models = larger
@@ -113,8 +118,9 @@ class Appearances:
         """Give a target a blank model."""
         target["slot"] = slot = self._free.pop() if self._free else self._claimed
         self._claimed += 1
-        _bytes_in_use(self.models, slot, stored=0)[:] = 0
         model, rows, columns = self.models[slot], target["rows"], target["columns"]
+        for name in layout.LEARNED.keys() - {"memory"}:
+            model[name] = 0
         model["rows"], model["columns"] = rows, columns
         model["taper"][: rows * columns] = np.outer(_hann(rows), _hann(columns)).ravel() + TAPER_FLOOR
         return model

@@ -32,13 +32,15 @@ class Camera:
 
     def __init__(self) -> None:
         self._thumbnails: tuple[np.ndarray, ...] = ()
+        self._spare: tuple[np.ndarray, ...] = ()
         self._pan = 0j
         self._coherence = 1.0
 
     def watch(self, image: Image) -> CameraMove:
         """Take the next frame."""
         before = self._thumbnails
-        self._thumbnails = np.empty(THUMBNAIL, np.float32), np.empty(_COARSE, np.float32)
+        self._thumbnails = self._spare or (np.empty(THUMBNAIL, np.float32), np.empty(_COARSE, np.float32))
+        self._spare = before
         take_thumbnail(*image, *self._thumbnails)
         if not before:
             return CameraMove()

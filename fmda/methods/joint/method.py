@@ -20,6 +20,8 @@ from fmda.snapshot import Arrays, Snapshot, nested
 from fmda.tracks import Box, State
 
 _STATES = tuple(map(State, STATES))
+# A named tuple's own constructor is interpreted, and takes three times as long.
+_new = tuple.__new__
 
 
 class JointMethod(Method):
@@ -45,12 +47,12 @@ class JointMethod(Method):
         in_view = box.share_in_view(*image.pixels.shape[:2])
         self._targets.add(id, box, motion, self.config.acceleration, in_view)
         self._appearances.start(image, id)
-        self._recognition.identities.add(image, id, self._targets.boxes(-1))
+        self._recognition.identities.add(image, id, self._targets.box(id))
 
     def correct(self, image: Image, id: int, box: Box) -> None:
         self._targets.place(id, box)
         self._appearances.reteach(image, id)
-        self._recognition.identities.remember(image, [id], self._targets.boxes(self._targets.rows[id]))
+        self._recognition.identities.remember(image, [id], [self._targets.box(id)])
 
     def steer(self, image: Image, id: int, box: Box, relearn: bool) -> None:
         self._targets.place(id, box, detected=True)
@@ -88,7 +90,7 @@ class JointMethod(Method):
         if recognises and self._recognition.review(image, any_meet=meeting > 0):
             rules.conclude(targets, settings, table.shapes, height, width, table.reports)
         return [
-            Estimate(Box(x, y, w, h), score, _STATES[state])
+            _new(Estimate, (_new(Box, (x, y, w, h)), score, _STATES[state]))
             for state, score, x, y, w, h in table.reports.tolist()
         ]
 

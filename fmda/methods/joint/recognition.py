@@ -69,7 +69,7 @@ class Recognition:
             # The one in front may have taken the other's object as it came out, which only both boxes show.
             elif not unseen and (clear[a] or clear[b]):
                 self._meetings.remove(pair)
-                odds = self.identities.odds(image, pair, table.boxes([a, b]))
+                odds = self.identities.odds(image, pair, table.reported_boxes([a, b]))
                 if odds[0, 1] + odds[1, 0] - odds[0, 0] - odds[1, 1] > SWAP_ODDS:
                     table.trade_places(a, b)
                     traded = True
@@ -78,9 +78,9 @@ class Recognition:
     def _remember(self, image: Image) -> None:
         """Store the looks of those that are seen well, unless a meeting leaves in doubt who they are."""
         table, in_doubt = self._targets, {id for pair in self._meetings for id in pair}
-        seen = np.flatnonzero(table.records["taught"] & table.records["clear"]).tolist()
-        if due := [row for row in seen if table.ids[row] not in in_doubt]:
-            self.identities.remember(image, [table.ids[row] for row in due], table.boxes(due))
+        seen = zip(table.ids, table.records["taught"].tolist(), table.records["clear"].tolist(), strict=True)
+        if due := [table.rows[id] for id, taught, clear in seen if taught and clear and id not in in_doubt]:
+            self.identities.remember(image, [table.ids[row] for row in due], table.reported_boxes(due))
 
     def snapshot(self) -> Arrays:
         meetings = np.array(sorted(self._meetings), np.int64).reshape(-1, 2)

@@ -105,15 +105,18 @@ class Targets:
         """Put a target at `box`. A detection that is near keeps its velocity."""
         place_target(self.records, self.rows[id], *map(float, box), detected)
 
-    def boxes(self, rows: Any) -> Any:
-        """Return the boxes (x, y, w, h) of one row or of several."""
-        mover, w, h = self.records["mover"], self.records["w"][rows], self.records["h"][rows]
-        return np.transpose([mover["x"][rows] - w / 2, mover["y"][rows] - h / 2, w, h])
+    def box(self, id: int) -> Box:
+        """Return a target's box as it is now."""
+        target = self[id]
+        return Box(target.mover.x - target.w / 2, target.mover.y - target.h / 2, target.w, target.h)
+
+    def reported_boxes(self, rows: Sequence[int]) -> list[tuple[float, ...]]:
+        """Return the boxes that `conclude` last reported, which is quicker."""
+        return [self.reports.item(row)[-4:] for row in rows]
 
     def trade_places(self, first: int, second: int) -> None:
         """Let the targets in two rows each follow the other's object."""
-        for name in (*_TRADED, *_TRADED_FOR_A_FRAME):
-            column = self.records[name]
+        for column in (self.reports, *(self.records[name] for name in (*_TRADED, *_TRADED_FOR_A_FRAME))):
             column[[first, second]] = column[[second, first]]
 
     def snapshot(self) -> Arrays:
