@@ -107,6 +107,7 @@ def test_every_spelling_reads_the_same(saved, content):
         ("1,7,1,2,3,4,1,-1,-1,-1\n2,7,1,2,3,4", "line 2: 6 values"),
         ("1,-1,1,2,3,4,1\n1,-1,5,6,7,8,1", "line 2: .* detections"),
         ("1\n1,2,3,4,5", "line 2: .* no VOT"),
+        ("10,20,40,20,40,60,10,\n11,20,41,20,41,60,11,", "line 1: these 7 values are no VOT"),
         ('{"x":1,"y":2,"w":3,"h":4}\n{"x":1', "line 2: expected a JSON object"),
         ('{"x":true,"y":2,"w":3,"h":4}', "line 1: x is True"),
         ('{"x":' + "[" * 100_000, "line 1: expected a JSON object"),
@@ -351,3 +352,8 @@ def test_published_files_agree_across_formats(file, sequence, pixels):
     assert np.ptp(first.ids[a] - second.ids[b]) == 0
     assert_allclose(first.boxes[a, :2], second.boxes[b, :2], atol=pixels)
     assert_allclose(first.boxes[a, 2:], second.boxes[b, 2:], atol=0.01)
+
+
+@pytest.mark.parametrize("row", ["1,7,11,21,30,40,87", "1,7,11,21,30,40,87,", "20,7,49.5,21,30,40,0.5"])
+def test_seven_values_that_are_no_broken_polygon_are_mot(saved, row):
+    assert read_tracks(saved(row)).boxes[0, 1:].tolist() == [20, 30, 40]

@@ -209,12 +209,21 @@ def _table_format(table: Table) -> str | None:
         return "vot"
     if len(cells) == 4:
         return "otb" if name.startswith("groundtruth_rect") else "vot" if name == "groundtruth.txt" else None
-    if len(cells) == 8:
-        frame, id, *_, score, _ = table.numbers("a value", cells, [table.line] * 8).tolist()
-        is_mot = frame.is_integer() and id.is_integer() and (id == -1 or abs(score) <= 1)
-        return "mot" if is_mot and name != "groundtruth.txt" else "vot"
+    if len(cells) == 8 or (len(cells) == 7 and plain_name(cells[-1]) not in STATE_CODES):
+        return "vot" if _is_polygon(table, name) else "mot"
     # What the CSV reader cannot take, it refuses by asking for a header.
     return "csv" if len(cells) < 6 or plain_name(cells[-1]) in STATE_CODES else "mot"
+
+
+def _is_polygon(table: Table, name: str) -> bool:
+    """Tell VOT's four corners, of which the last y may have been lost, from a short MOT row."""
+    values = table.numbers("a value", table.first, [table.line] * len(table.first)).tolist()
+    frame, id, score = values[0], values[1], values[6]
+    suits_mot = frame.is_integer() and id.is_integer() and (id == -1 or abs(score) <= 1)
+    if len(values) == 8:
+        return not suits_mot or name == "groundtruth.txt"
+    # The diagonals of a rectangle share their middle.
+    return not suits_mot and abs(values[0] + values[4] - values[2] - values[6]) < 0.5
 
 
 def _state_codes(rows: Rows) -> NDArray[np.int8]:
