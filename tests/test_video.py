@@ -120,7 +120,8 @@ def test_deep_grey_keeps_its_counts(tmp_path, pixels, low):
 @pytest.mark.parametrize("share", [0.5, 0.63, 0.9])
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts", "a.avi", "a.flv"])
 def test_a_truncated_file_gives_its_sound_frames_and_then_an_error(tmp_path, name, share, threads):
-    path = cut(encode(tmp_path / name, numbered(40), CODECS[name], movflags="faststart"), share)
+    muxer = {"movflags": "faststart"} if name == "a.mp4" else {}
+    path = cut(encode(tmp_path / name, numbered(40), CODECS[name], **muxer), share)
     frames, message = read_until_error(path, threads)
     assert len(frames) > 8 and numbers_of(frames) == list(range(len(frames)))
     assert f"cut short after frame {len(frames) - 1}" in message
@@ -196,8 +197,9 @@ def test_missing_files_sound_and_bad_spans_are_refused_at_the_call(tmp_path):
             fmda.read_frames(tmp_path, *span)
 
 
-@pytest.mark.parametrize("name", ["cam:1.mp4", "f%d.mp4", "straße 1.MP4"])
-def test_names_are_only_names(tmp_path, monkeypatch, name):
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", ["cam:1.mp4", "f%d.m4v", "straße 1.MOV", "a.mkv"])
+def test_any_name_and_ending_is_written_without_a_warning(tmp_path, monkeypatch, name):
     monkeypatch.chdir(tmp_path)
     with VideoWriter(name) as writer:
         for frame in numbered(3):

@@ -95,12 +95,9 @@ class VideoWriter:
 
     def _open(self, height: int, width: int) -> Any:
         # An absolute path, because FFmpeg takes "cam:1.mp4" for a protocol.
-        container = av.open(
-            str(self.path.absolute()),
-            "w",
-            _CONTAINERS[self.path.suffix.lower()],
-            container_options={"movflags": "+faststart"},
-        )
+        muxer = _CONTAINERS[self.path.suffix.lower()]
+        flags = {} if muxer == "matroska" else {"movflags": "+faststart"}
+        container = av.open(str(self.path.absolute()), "w", muxer, container_options=flags)
         stream: Any
         if "libx264" in av.codecs_available:
             # Without B-frames, timestamps need no reordering and uneven ones survive exactly.
