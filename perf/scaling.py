@@ -7,7 +7,7 @@ import fmda
 from fmda.synthetic import Scene, crowd
 from fmda.tracker import thread_count
 from perf.options import Options, Row, Rows
-from perf.timing import seconds, started, update_times
+from perf.timing import drain, seconds, started, update_times
 
 UHD, SD = (3840, 2160), (854, 480)
 BURST = 10
@@ -42,17 +42,17 @@ def scaling(options: Options) -> Rows:
 
 
 def _in_bursts(trackers: list[fmda.Tracker], scene: Scene, frames: int) -> NDArray[np.float64]:
-    """Like `update_times`, but each tracker's turn is several frames that were drawn beforehand."""
+    """Let trackers take turns at frames that were drawn beforehand. Returns seconds a frame in each turn."""
     turns = []
     for first in range(1, frames, BURST):
         drawn = [scene.frame(at) for at in range(first, first + BURST)]
-        turns.append([[seconds(tracker.update, frame) for frame in drawn] for tracker in trackers])
-    return np.hstack(turns)
+        turns.append([seconds(drain, map(tracker.update, drawn)) / BURST for tracker in trackers])
+    return np.transpose(turns)
 
 
 def threads(options: Options) -> Rows:
     """Milliseconds a frame on one thread and on two. There are no rows on a machine with one core."""
-    rows, frames = {}, options.size(100, 10)
+    rows, frames = {}, options.size(400, 10)
     for count in (5, 20, 100) if thread_count(0) > 1 else ():
         fmda.warm_up(threads=2)
         scene = crowd(count, (1280, 720) if count <= 20 else (1920, 1080))

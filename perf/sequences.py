@@ -13,6 +13,7 @@ import fmda
 from fmda import synthetic
 from fmda.io.annotations.mot import is_mot_header
 from fmda.io.annotations.reading import annotation_file
+from fmda.io.folders import video_in
 from fmda.io.table import Table
 from fmda.io.text import open_text
 from fmda.io.video_writer import VideoWriter
@@ -37,7 +38,7 @@ class Sequence:
 
     @property
     def source(self) -> Path:
-        return min(self.folder.glob("video.*"), default=self.folder)
+        return video_in(self.folder) or self.folder
 
     def frames(self) -> Iterator[Frame]:
         return fmda.read_frames(self.source)

@@ -1,4 +1,4 @@
-"""Thumbnails and the camera's shift, against their references. With no batch, these only run serially."""
+"""Thumbnails and the camera's shift, against their references."""
 
 import numpy as np
 import pytest
@@ -16,9 +16,9 @@ SCENE = texture(shape=(ZOOM * THUMBNAIL[0], ZOOM * THUMBNAIL[1]), blur=4)
 REACH_X, REACH_Y = ZOOM * (BORDER_X - 2), ZOOM * (BORDER_Y - 2)
 
 
-def thumbnails(image):
+def thumbnails(image, threads=1):
     fine, coarse = np.empty(THUMBNAIL, np.float32), np.empty(np.floor_divide(THUMBNAIL, 2), np.float32)
-    take_thumbnail(*image, fine, coarse)
+    take_thumbnail(*image, fine, coarse, threads=threads)
     return fine, coarse
 
 
@@ -40,6 +40,13 @@ def test_thumbnails_match_reference(shape, channel_order):
     image = as_image(np.random.default_rng(0).integers(0, 256, shape, np.uint8), channel_order)
     for actual, expected in zip(thumbnails(image), camera.thumbnails(image), strict=True):
         np.testing.assert_allclose(actual, expected, atol=1e-6)
+
+
+@compiled_only
+def test_two_threads_take_the_same_thumbnails():
+    image = as_image(texture(shape=(483, 641)))
+    for parallel, serial in zip(thumbnails(image, threads=2), thumbnails(image), strict=True):
+        np.testing.assert_array_equal(parallel, serial)
 
 
 @compiled_only

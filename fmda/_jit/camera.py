@@ -1,12 +1,14 @@
 """How the whole picture moved between two frames, from thumbnails whose cost ignores the frame size."""
 
 import numpy as np
+from numba import prange
 
 from fmda._jit.policy import kernel, leaf, piece, variable
 from fmda._jit.simd import LANES, load, magnitude, splat, store, total, where_greater
 from fmda._jit.warp import Floats, Order, Pixels, warp
 
 THUMBNAIL = (64, 128)  # rows, columns
+BANDS = 4
 BORDER_Y, BORDER_X = 12, 16
 # Beyond this difference a sample counts as a moving object, however different it is.
 MISMATCH_CAP = 0.06
@@ -14,22 +16,29 @@ MISMATCH_CAP = 0.06
 STILL_MISMATCH = 0.15 * MISMATCH_CAP * (THUMBNAIL[0] - 2 * BORDER_Y) * (THUMBNAIL[1] - 2 * BORDER_X)
 
 
-@kernel
-def take_thumbnail(pixels: Pixels, order: Order, fine: Floats, coarse: Floats) -> None:
-    """Fill `fine` with the frame in grey, from 0 to 1, and `coarse` with the same at half the size."""
-    rows, columns = fine.shape
+@piece
+def _take_band(pixels: Pixels, order: Order, band: int, fine: Floats, coarse: Floats) -> None:
+    rows, columns = len(fine) // BANDS, fine.shape[1]
+    first, step_x, step_y = band * rows, pixels.shape[1] / columns, pixels.shape[0] / len(fine)
     patch = np.empty((rows, 3, columns), np.float32)
-    warp(pixels, order, (0.0, 0.0, pixels.shape[1] / columns, pixels.shape[0] / rows), variable(1), patch)
+    warp(pixels, order, (0.0, first * step_y, step_x, step_y), variable(1), patch)
     for row in range(rows):
         for column in range(0, columns, LANES):
             at = 3 * row * columns + column
             summed = load(patch, at) + load(patch, at + columns) + load(patch, at + 2 * columns)
-            store(fine, row * columns + column, summed * splat(1 / 3))
-    for row in range(rows // 2):
+            store(fine, (first + row) * columns + column, summed * splat(1 / 3))
+    for row in range(first // 2, (first + rows) // 2):
         upper, lower = fine[2 * row], fine[2 * row + 1]
         for column in range(columns // 2):
             summed = upper[2 * column] + upper[2 * column + 1] + lower[2 * column] + lower[2 * column + 1]
             coarse[row, column] = summed / np.float32(4)
+
+
+@kernel
+def take_thumbnail(pixels: Pixels, order: Order, fine: Floats, coarse: Floats) -> None:
+    """Fill `fine` with the frame in grey, from 0 to 1, and `coarse` with the same at half the size."""
+    for band in prange(BANDS):
+        _take_band(pixels, order, variable(band), fine, coarse)
 
 
 @leaf

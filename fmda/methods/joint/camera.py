@@ -30,7 +30,8 @@ class CameraMove(NamedTuple):
 class Camera:
     """Compares each frame with the one before."""
 
-    def __init__(self) -> None:
+    def __init__(self, threads: int = 1) -> None:
+        self._threads = threads
         self._thumbnails: tuple[np.ndarray, ...] = ()
         self._spare: tuple[np.ndarray, ...] = ()
         self._pan = 0j
@@ -41,7 +42,7 @@ class Camera:
         before = self._thumbnails
         self._thumbnails = self._spare or (np.empty(THUMBNAIL, np.float32), np.empty(_COARSE, np.float32))
         self._spare = before
-        take_thumbnail(*image, *self._thumbnails)
+        take_thumbnail(*image, *self._thumbnails, threads=self._threads)
         if not before:
             return CameraMove()
         right, down, correlation = compare_thumbnails(*before, *self._thumbnails)

@@ -34,7 +34,7 @@ class JointMethod(Method):
         self._settings = np.array([tuple(getattr(config, name) for name in SETTINGS.names or ())], SETTINGS)
         self._targets = Targets()
         self._appearances = Appearances(self._targets, self._settings, random)
-        self._camera = Camera()
+        self._camera = Camera(threads)
         identities = Identities(threads, plain=config.identity == "distance")
         self._recognition = Recognition(self._targets, identities)
 
@@ -42,7 +42,7 @@ class JointMethod(Method):
         # First, so that running out of memory leaves the other targets as they were.
         self._appearances.make_room()
         if not self._targets.ids:
-            self._camera = Camera()
+            self._camera = Camera(self.threads)
             self._camera.watch(image)
         in_view = box.share_in_view(*image.pixels.shape[:2])
         self._targets.add(id, box, motion, self.config.acceleration, in_view)
