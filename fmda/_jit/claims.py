@@ -7,7 +7,7 @@ with a decoder. Here a thread starts on its own block, whose data its cache may 
 import numpy as np
 
 from fmda._jit.correlate import Indices
-from fmda._jit.policy import piece, variable
+from fmda._jit.policy import leaf, piece, variable
 from fmda._jit.simd import count_up
 
 NONE_LEFT = -1
@@ -22,7 +22,7 @@ def new_claims(jobs: int) -> Indices:
     return claims
 
 
-@piece
+@leaf
 def claim(claims: Indices, start: int) -> int:
     """Take the first free job from `start` on, going round, and return its index or NONE_LEFT."""
     jobs = len(claims) - 1

@@ -114,8 +114,8 @@ def _entropy(pixels: Pixels, order: Order, box: Doubles, rows: int, columns: int
     for row in range(rows):
         for column in range(columns):
             around = 0
-            for line in grey[row : row + 3]:
-                around += line[column] + line[column + 1] + line[column + 2]
+            for line in range(row, row + 3):
+                around += grey[line, column] + grey[line, column + 1] + grey[line, column + 2]
             pairs[row * columns + column] = pair = grey[row + 1, column + 1] * _LEVELS + (around + 4) // 9
             counts[pair] = 0
     for pair in pairs:
