@@ -139,11 +139,11 @@ class Identities:
         targets = [self._targets[id] for id in ids]
         turns = [target.surroundings.admitted % len(_LATER_VIEWS) for target in targets]
         tensors = self._tensors(image, boxes, _LATER_VIEWS[turns])
-        for index, target in enumerate(targets):
-            target.own.add(tensors[index, 0])
-            target.own.add(tensors[index, 1])
-            target.surroundings.add(tensors[index, 2])
-            self._newest[target.row] = tensors[index, 0]
+        for target, same, jittered, around in zip(targets, *tensors.swapaxes(0, 1), strict=True):
+            target.own.add(same)
+            target.own.add(jittered)
+            target.surroundings.add(around)
+        self._newest[[target.row for target in targets]] = tensors[:, 0]
         self._clock += 1
 
     def remove(self, id: int) -> None:

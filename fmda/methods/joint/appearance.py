@@ -42,10 +42,11 @@ def _bytes_in_use(models: Records, slot: int, stored: int) -> Any:
 
 def _whitening(cells: np.ndarray) -> np.ndarray:
     """Return the mode-3 projection that centres cells (n, CHANNELS) and evens out their channels' energy."""
-    mean = cells.mean(axis=0, dtype=np.float64)
-    centred = cells - mean
+    channels = np.array(cells.T, np.float64, order="C")
+    mean = channels.mean(axis=1)
+    centred = channels - mean[:, None]
     # einsum, unlike a matrix product, never wakes BLAS's threads.
-    energies, directions = np.linalg.eigh(np.einsum("ni,nj->ij", centred, centred) / len(cells))
+    energies, directions = np.linalg.eigh(np.einsum("in,jn->ij", centred, centred) / len(cells))
     energies = np.maximum(energies, 0) + 1e-6
     gains = (energies + WHITENING_FLOOR * energies[-1]) ** -WHITENING_POWER
     matrix = directions * gains / math.sqrt(energies @ gains**2)
