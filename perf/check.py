@@ -42,6 +42,8 @@ def compare_speed(now: Results, baselines: Results) -> Iterator[Comparison]:
         name: row["us"] / old_kernels[name]["us"] for name, row in kernels.items() if name in old_kernels
     }
     sgemm = drifts.pop("sgemm")
+    is_same_code = len({side["kernels"]["machine"]["compiled for"] for side in (now, baselines)}) == 1
+    slack = LIKE_CODE if is_same_code else UNLIKE_CODE
     # The kernels are each other's best yardstick. Sgemm shows whether they have all slowed together.
     usual = statistics.median(drifts.values())
     yield Comparison(
@@ -49,14 +51,16 @@ def compare_speed(now: Results, baselines: Results) -> Iterator[Comparison]:
     )
     for name, drift in drifts.items():
         yield Comparison(
-            f"{name}'s time over the median kernel's, relative to baseline", drift / usual, 1, LIKE_CODE
+            f"{name}'s time over the median kernel's, relative to baseline", drift / usual, 1, slack
         )
     for name, value, old in _shared(now, baselines, "assembly", "instructions"):
         if old:
-            yield Comparison(f"{name}'s vector instructions in loops", value, old, old / 4)
+            # How far loops are unrolled, and how wide, differs five times over between processors.
+            least = old / 4 if is_same_code else 1
+            yield Comparison(f"{name}'s vector instructions in loops", value, old, least)
     for name, value, old in _shared(now, baselines, "methods", "track"):
         label = f"{name}'s time over the median kernel's, relative to baseline"
-        yield Comparison(label, value / old / usual, 1, LIKE_CODE)
+        yield Comparison(label, value / old / usual, 1, slack)
     for name, value, old in _shared(now, baselines, "scaling", "ratio"):
         yield Comparison(name, value, old, old * LIKE_CODE)
 

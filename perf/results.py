@@ -8,6 +8,8 @@ from importlib import import_module, metadata
 from pathlib import Path
 from typing import Any
 
+from llvmlite import binding
+
 import fmda
 from perf.options import Options, Rows
 
@@ -44,7 +46,7 @@ def machine() -> dict[str, Any]:
     return {
         "processor": named[1] if named else platform.processor() or platform.machine(),
         "cores": os.cpu_count(),
-        "compiled for": os.environ.get("NUMBA_CPU_NAME", "host"),
+        "compiled for": os.environ.get("NUMBA_CPU_NAME") or binding.get_host_cpu_name(),
         "versions": {"Python": platform.python_version()} | versions,
     }
 

@@ -144,7 +144,8 @@ def _by_sequence(rows: Rows) -> str:
 def _machines(results: Results) -> str:
     machines = {json.dumps(one["machine"]): one["machine"] for one in results.values()}.values()
     return "".join(
-        f"{one['processor']}, {one['cores']} cores; {', '.join(map(' '.join, one['versions'].items()))}.\n"
+        f"{one['processor']}, {one['cores']} cores, compiled for {one['compiled for']}; "
+        f"{', '.join(map(' '.join, one['versions'].items()))}.\n"
         for one in machines
     )
 

@@ -22,7 +22,8 @@ ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
 SPEED = {
     "kernels": {
-        "rows": {name: {"us": us} for name, us in zip(("sgemm", *"abcde"), range(9, 70, 11), strict=True)}
+        "machine": {"compiled for": "znver3"},
+        "rows": {name: {"us": us} for name, us in zip(("sgemm", *"abcde"), range(9, 70, 11), strict=True)},
     },
     "assembly": {"rows": {"a": {"instructions": 100}, "b": {"instructions": 0}}},
     "methods": {"rows": {"joint": {"track": 0.5}, "CSRT": {"update": 40.0}}},
@@ -64,6 +65,16 @@ def test_a_regression_is_named_on_any_machine(factor, section, row, column, chan
     now[section]["rows"][row][column] *= change
     (name,) = regressions(check.compare_speed(now, SPEED))
     assert name.startswith(named)
+
+
+@pytest.mark.parametrize(("slower", "instructions", "failing"), [(1.8, 15, 0), (3, 15, 1), (1.8, 0, 1)])
+def test_code_for_another_processor_may_differ_more(slower, instructions, failing):
+    now = on_slower_machine(1)
+    now["kernels"]["rows"]["c"]["us"] *= slower
+    now["assembly"]["rows"]["a"]["instructions"] = instructions
+    assert len(regressions(check.compare_speed(now, SPEED))) == 2
+    now["kernels"]["machine"]["compiled for"] = "haswell"
+    assert len(regressions(check.compare_speed(now, SPEED))) == failing
 
 
 @pytest.mark.parametrize(
