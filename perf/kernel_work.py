@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.optimize
 
-from fmda._jit import camera, stripes
+from fmda._jit import stripes
 from fmda._jit.cells import CHANNELS
 from fmda._jit.policy import Kernel
 from fmda._jit.rules import frame as rules
@@ -107,9 +107,7 @@ def take_thumbnail(pixels: Any, order: Any, fine: Any, coarse: Any) -> Work:
 
 @_work
 def compare_thumbnails(*thumbnails: Any) -> Work:
-    middle = (camera.THUMBNAIL[0] - 2 * camera.BORDER_Y) * (camera.THUMBNAIL[1] - 2 * camera.BORDER_X)
-    shifts = (camera.BORDER_X - 1) * (camera.BORDER_Y - 1) / 4 + 9
-    return Work(1, lambda: _reference("camera").camera_shift(*thumbnails), middle * shifts)
+    return Work(1, lambda: _reference("camera").camera_shift(*thumbnails), 0)
 
 
 @_work
