@@ -109,23 +109,20 @@ def _entropy(pixels: Pixels, order: Order, box: Doubles, rows: int, columns: int
         for column in range(columns + 2):
             level = (patch[row, 0, column] + patch[row, 1, column] + patch[row, 2, column]) * 85 + 0.5
             grey[row, column] = min(level, _LEVELS - 1) if level > 0 else 0
-    # Only the counts that occur are cleared: the whole table is many times the patch.
-    counts, pairs = np.empty(_LEVELS**2, np.int32), np.empty(rows * columns, np.int64)
+    counts = np.zeros((_LEVELS, _LEVELS), np.int32)
+    # Σ c ln c over the pairs, which grows by a known amount as each count does.
+    concentration = 0.0
     for row in range(rows):
         for column in range(columns):
             around = 0
+            # Indices, since each slice would count a reference.
             for line in range(row, row + 3):
                 around += grey[line, column] + grey[line, column + 1] + grey[line, column + 2]
-            pairs[row * columns + column] = pair = grey[row + 1, column + 1] * _LEVELS + (around + 4) // 9
-            counts[pair] = 0
-    for pair in pairs:
-        counts[pair] += 1
-    # Σ c ln c over the different pairs.
-    concentration = 0.0
-    for pair in pairs:
-        if counts[pair] > 1:
-            concentration += counts[pair] * np.log(counts[pair])
-            counts[pair] = 0
+            pair = grey[row + 1, column + 1], (around + 4) // 9
+            count = counts[pair]
+            counts[pair] = count + 1
+            if count:
+                concentration += (count + 1) * np.log(count + 1.0) - count * np.log(float(count))
     return max(np.log(rows * columns) - concentration / (rows * columns), 0.0)
 
 
