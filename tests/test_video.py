@@ -198,7 +198,7 @@ def test_missing_files_sound_and_bad_spans_are_refused_at_the_call(tmp_path):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("name", ["cam:1.mp4", "f%d.m4v", "straße 1.MOV", "a.mkv"])
+@pytest.mark.parametrize("name", ["cam:1.mp4", "f%d.mp4", "straße 1.MP4", "a.m4v", "a.MOV", "a.mkv"])
 def test_any_name_and_ending_is_written_without_a_warning(tmp_path, monkeypatch, name):
     monkeypatch.chdir(tmp_path)
     with VideoWriter(name) as writer:
