@@ -8,7 +8,7 @@ from fmda._jit.simd import LANES, load, magnitude, splat, store, total, where_gr
 from fmda._jit.warp import Floats, Order, Pixels, warp
 
 THUMBNAIL = (64, 128)  # rows, columns
-BANDS = 4
+BANDS = 4  # of rows, for threads to share; their number must not depend on the threads'
 BORDER_Y, BORDER_X = 12, 16
 # Beyond this difference a sample counts as a moving object, however different it is.
 MISMATCH_CAP = 0.06

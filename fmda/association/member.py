@@ -130,6 +130,7 @@ class Member:
     def relay(self, estimate: Estimate, steps: float) -> Track:
         """Pass on the estimate for an untouched target. Most trackers never get a run, so the rest waits."""
         self.undetected += steps
+        # This skips the named tuple's interpreted constructor.
         return tuple.__new__(Track, (self.id, *estimate, self.label, None))
 
     def follow(self, estimate: Estimate, steps: float) -> None:

@@ -94,9 +94,9 @@ class VideoWriter:
                 self._stream = None
 
     def _open(self, height: int, width: int) -> Any:
-        # An absolute path, because FFmpeg takes "cam:1.mp4" for a protocol.
         muxer = _CONTAINERS[self.path.suffix.lower()]
         flags = {} if muxer == "matroska" else {"movflags": "+faststart"}
+        # An absolute path, because FFmpeg takes "cam:1.mp4" for a protocol.
         container = av.open(str(self.path.absolute()), "w", muxer, container_options=flags)
         stream: Any
         if "libx264" in av.codecs_available:

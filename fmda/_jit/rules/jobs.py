@@ -28,7 +28,7 @@ def _margin(variance: float, cell: float, least: float) -> int:
 
 @leaf
 def _may_rest(lessons: int, id: int) -> bool:
-    """Say whether a target that fits well trains on nothing at this lesson. Its other chores are even."""
+    """Say whether a target that fits well trains on nothing at this lesson, which then stores nothing."""
     return (lessons > SETTLED_LESSONS) & ((lessons + id) % 2 == 1)
 
 
